@@ -4,3 +4,6 @@
 tool.openssl := apt:openssl conda:openssl
 
 tools test-rust: tool-openssl
+
+# The test of the manual runs its commands in this.
+SHELL_SCRIPTS += crates/cli/tests/cli/manual/prelude.bash

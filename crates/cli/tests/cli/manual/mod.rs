@@ -1,0 +1,64 @@
+//! The manual tells the truth. Every page is read as it stands, so a new block is checked from the day it is written.
+
+mod names;
+mod network;
+mod page;
+mod samples;
+mod session;
+
+use cupo_blackbox::repository;
+use page::Page;
+
+type Check = fn(&Page) -> Vec<String>;
+
+#[track_caller]
+fn every_page_passes(check: Check) {
+    let faults: Vec<_> = Page::all().iter().flat_map(check).collect();
+    assert!(faults.is_empty(), "\n{}\n", faults.join("\n"));
+}
+
+#[test]
+fn its_commands_run() {
+    every_page_passes(session::faults);
+}
+
+#[test]
+fn its_policies_and_other_samples_are_valid() {
+    every_page_passes(samples::faults);
+}
+
+#[test]
+fn what_it_names_and_links_to_exists() {
+    every_page_passes(names::faults);
+}
+
+#[test]
+fn each_kind_of_mistake_is_caught() {
+    let mistakes: [(Check, &str, &str); 20] = [
+        (samples::faults, "```toml\n[counters]\nstor = 'server'\n```", "unknown field `stor`"),
+        (samples::faults, "```json\n{,}\n```", "line 1"),
+        (samples::faults, "```bash\ncupo check\n```", "cannot check a block"),
+        (samples::faults, "```\ncupo check\n```", "cannot check a block"),
+        (names::faults, "`cupo key list|delete`", "no `cupo key delete`"),
+        (names::faults, "```sh\ncupo check [POLICY]\n  [--json]\n```", "`cupo check` has no --json"),
+        (names::faults, "`--jsno`", "has no --jsno"),
+        (names::faults, "`make everything`", "everything"),
+        (names::faults, "`deploy/compose.yml`", "no deploy/compose.yml"),
+        (names::faults, "[a](cli.md#cupo-nothing)", "is broken"),
+        (names::faults, "[a](nothing.md)", "is broken"),
+        (session::faults, "```sh\ncupo check missing.toml && echo valid\n```", "no policy at"),
+        (session::faults, "```sh\necho \"$(cat missing)\"\n```", "cat missing"),
+        (session::faults, "```sh\ncupo run missing.toml\n```", "no policy at"),
+        (session::faults, "```sh\ncupo serve\ncurl http://127.0.0.1:8081/admin/v1/me\n```", " 401 "),
+        (session::faults, "```sh\necho https://elsewhere.invalid/\n```", "nothing to put at"),
+        (session::faults, "```sh\ncupo check --server elsewhere\n```", "nothing to put at"),
+        (session::faults, "```sh\nfrobnicate\n```", "does not know the command"),
+        (session::faults, "```sh\ndocker run cupo run --workers none\n```", "invalid value"),
+        (session::faults, "```sh\necho HTTP/1.1 200 OK\n```\n```http\nHTTP/1.1 429\n```", "no reply has"),
+    ];
+    for (check, markdown, complaint) in mistakes {
+        let faults =
+            check(&Page::parse(&repository().join("docs/draft.md"), &format!("# Draft\n{markdown}")));
+        assert!(faults.len() == 1 && faults[0].contains(complaint), "{markdown}\ngave {faults:#?}");
+    }
+}
