@@ -29,6 +29,16 @@ impl Server {
     }
 }
 
+/// The arguments of such a command that has several actions.
+#[derive(clap::Args)]
+pub struct OnServer<A: clap::Subcommand> {
+    #[command(subcommand)]
+    pub action: A,
+
+    #[command(flatten)]
+    pub server: Server,
+}
+
 pub struct AdminApi {
     agent: ureq::Agent,
     url: String,

@@ -4,6 +4,7 @@ mod address;
 mod admin_api;
 mod clock;
 mod commands;
+mod console;
 mod envoy;
 mod exported;
 mod policy_file;
@@ -12,6 +13,7 @@ mod supervisor;
 mod table;
 mod tls;
 mod verify;
+mod watch;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
@@ -24,7 +26,7 @@ fn main() -> ExitCode {
         // The reader has what it wanted, as in `cupo key list | head`.
         Err(error) if error.downcast_ref::<std::io::Error>().is_some_and(is_closed_pipe) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("cupo: {error:#}");
+            console::complain(&format!("{error:#}"));
             ExitCode::FAILURE
         }
     }

@@ -18,6 +18,8 @@ mod token;
 mod verify;
 mod wasm;
 
+use crate::admin_api::OnServer;
+
 /// API rate limits by plan, enforced at the edge and documented from the same code
 #[derive(clap::Parser)]
 #[command(name = "cupo", version)]
@@ -27,8 +29,10 @@ pub enum Command {
     Key(key::Args),
     Run(run::Args),
     Serve(serve::Args),
-    Override(overrides::Args),
-    Token(token::Args),
+    /// Change one customer's or one key's number, on a server
+    Override(OnServer<overrides::Action>),
+    /// Create, revoke and list a server's named tokens
+    Token(OnServer<token::Action>),
     Import(import::Args),
     Export(export::Args),
     Backup(backup::Args),

@@ -7,21 +7,11 @@ use cupo_core::time::{Duration, SECOND, Timestamp};
 use cupo_server::service::{Listing, NewOverride, OverrideView};
 use serde::Deserialize;
 
-use crate::admin_api::{AdminApi, Server, segment};
+use crate::admin_api::{AdminApi, OnServer, segment};
 use crate::{clock, table};
 
-/// Change one customer's or one key's number, on a server
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    action: Action,
-
-    #[command(flatten)]
-    server: Server,
-}
-
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Action {
     Add(Add),
     /// End an override now
     #[command(visible_alias = "remove")]
@@ -38,7 +28,7 @@ enum Action {
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
-struct Subject {
+pub struct Subject {
     /// The organisation
     #[arg(long, value_name = "ID")]
     org: Option<String>,
@@ -50,7 +40,7 @@ struct Subject {
 
 /// Add an override, and print its id
 #[derive(clap::Args)]
-struct Add {
+pub struct Add {
     #[command(flatten)]
     subject: Subject,
 
@@ -89,7 +79,7 @@ struct Numbers {
     limits: BTreeMap<String, Option<Allowance>>,
 }
 
-pub fn run(args: Args) -> Result<()> {
+pub fn run(args: OnServer<Action>) -> Result<()> {
     let api = args.server.api()?;
     match args.action {
         Action::Add(add) => add.run(&api),

@@ -1,14 +1,15 @@
-use std::io::Write;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Result, bail};
 use cupo_fleet::TOKEN_VARIABLE;
 
+use crate::console::{complain_of_edit, say};
 use crate::envoy::Edge;
 use crate::policy_file;
-use crate::supervisor::{Outcome, Supervisor, Watch};
+use crate::supervisor::{Outcome, Supervisor};
+use crate::watch::Watch;
 
 /// Enforce a policy in an Envoy from the PATH, and follow edits to it
 #[derive(clap::Args)]
@@ -43,22 +44,16 @@ pub fn run(args: Args) -> Result<()> {
 
     let file = args.policy.display();
     while envoy.pause()? {
-        if !watch.settled(Instant::now()) {
-            continue;
-        }
-        let policy = policy_file::load_for_edge(&args.policy, envoy.edge());
-        if watch.changed(Instant::now()) {
-            // Written to while it was read: what was read may be half of it.
-            continue;
-        }
+        let load = |path: &Path| policy_file::load_for_edge(path, envoy.edge());
+        let Some(policy) = watch.reread(Instant::now, load) else { continue };
         match policy.and_then(|policy| envoy.apply(&policy)) {
             Ok(Outcome::Accepted) => say(&format!("reloaded {file}")),
-            Ok(Outcome::Rejected) => complain(&format!("Envoy rejected {file}")),
+            Ok(Outcome::Rejected) => complain_of_edit(&format!("Envoy rejected {file}")),
             Ok(Outcome::Unanswered) => {
                 say(&format!("Envoy was given {file}, and has not said that it took it"))
             }
             Ok(Outcome::Interrupted) => break,
-            Err(error) => complain(&format!("{error:#}")),
+            Err(error) => complain_of_edit(&format!("{error:#}")),
         }
     }
     Ok(())
@@ -72,13 +67,4 @@ fn announce(edge: &Edge) {
     }
     let demo = if edge.upstream.is_none() { " (demo upstream)" } else { "" };
     say(&format!("listening on http://{}{demo}", edge.listen));
-}
-
-// `println!` would panic, and take the edge down, when whoever reads the output goes away.
-fn say(news: &str) {
-    let _ = writeln!(std::io::stdout(), "cupo: {news}");
-}
-
-fn complain(problem: &str) {
-    let _ = writeln!(std::io::stderr(), "cupo: {problem}; keeping the last good policy");
 }

@@ -1,5 +1,5 @@
 use std::env::{self, VarError};
-use std::io::{self, Write};
+use std::io;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,7 +13,8 @@ use cupo_server::{
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::supervisor::Watch;
+use crate::console::{complain, complain_of_edit, say};
+use crate::watch::Watch;
 use crate::{address, policy_file};
 
 pub const DEFAULT_DATA: &str = "cupo-data";
@@ -67,7 +68,7 @@ async fn serve(args: Args) -> Result<()> {
     if args.counters_only {
         return serve_counters(args.listen, redis, stop).await;
     }
-    let watch = Watch::new(&args.policy);
+    let mut watch = Watch::new(&args.policy);
     let policy = policy_file::load(&args.policy)?;
     let folder = DataFolder::lock(&args.data)?;
     let listener = bind(args.listen).await?;
@@ -91,7 +92,6 @@ async fn serve(args: Args) -> Result<()> {
 
     let follower = Arc::downgrade(&service);
     std::thread::spawn(move || {
-        let mut watch = watch;
         while let Some(service) = follower.upgrade() {
             follow(&mut watch, &args.policy, &service);
             drop(service);
@@ -157,17 +157,10 @@ fn given_token(variable: &str) -> Result<Option<String>> {
 }
 
 fn follow(watch: &mut Watch, path: &Path, service: &Service) {
-    if !watch.settled(Instant::now()) {
-        return;
-    }
-    let policy = policy_file::load(path);
-    if watch.changed(Instant::now()) {
-        // Written to while it was read: what was read may be half of it.
-        return;
-    }
+    let Some(policy) = watch.reread(Instant::now, policy_file::load) else { return };
     match policy.and_then(|policy| Ok(service.set_policy(policy)?)) {
         Ok(()) => say(&format!("reloaded {}", path.display())),
-        Err(error) => complain(&format!("{error:#}; keeping the last good policy")),
+        Err(error) => complain_of_edit(&format!("{error:#}")),
     }
 }
 
@@ -179,13 +172,4 @@ fn stop_signal() -> io::Result<impl Future<Output = ()>> {
             _ = interrupt.recv() => {}
         }
     })
-}
-
-// `println!` would panic, and take the server down, when whoever reads the output goes away.
-fn say(news: &str) {
-    let _ = writeln!(io::stdout(), "cupo: {news}");
-}
-
-fn complain(problem: &str) {
-    let _ = writeln!(io::stderr(), "cupo: {problem}");
 }

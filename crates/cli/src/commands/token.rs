@@ -3,21 +3,11 @@ use std::io::{self, Write};
 use anyhow::Result;
 use cupo_server::service::{IssuedToken, Listing, NewToken, Role, TokenView};
 
-use crate::admin_api::{Server, segment};
+use crate::admin_api::{OnServer, segment};
 use crate::table;
 
-/// Create, revoke and list a server's named tokens
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    action: Action,
-
-    #[command(flatten)]
-    server: Server,
-}
-
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Action {
     /// Issue a token, and show it once
     Create {
         /// Who holds it, as the audit log will say
@@ -33,7 +23,7 @@ enum Action {
     List,
 }
 
-pub fn run(args: Args) -> Result<()> {
+pub fn run(args: OnServer<Action>) -> Result<()> {
     let api = args.server.api()?;
     match args.action {
         Action::Create { name, role } => {

@@ -3,7 +3,6 @@
 mod admin;
 mod files;
 mod process;
-mod watch;
 
 use std::net::{SocketAddr, TcpListener};
 use std::num::NonZeroUsize;
@@ -19,7 +18,6 @@ use crate::envoy::{Admin, Edge};
 use admin::Updates;
 use files::Files;
 use process::Process;
-pub use watch::Watch;
 
 const POLL: Duration = Duration::from_millis(25);
 /// No later edit is read during this wait, so it must end.

@@ -26,14 +26,21 @@ impl Watch {
         Self { path: path.into(), seen: stamp(path), changed_at: None }
     }
 
+    /// What `read` makes of the file, once for each burst of changes.
+    pub fn reread<T>(&mut self, now: impl Fn() -> Instant, read: impl FnOnce(&Path) -> T) -> Option<T> {
+        let contents = self.settled(now()).then(|| read(&self.path))?;
+        // If it was written to meanwhile, what was read may be half of it.
+        (!self.changed(now())).then_some(contents)
+    }
+
     /// True once for each burst of changes, when it is over.
-    pub fn settled(&mut self, now: Instant) -> bool {
+    fn settled(&mut self, now: Instant) -> bool {
         self.changed(now);
         self.changed_at.take_if(|at| now.duration_since(*at) >= QUIET).is_some()
     }
 
     /// Whether the file differs from the last look.
-    pub fn changed(&mut self, now: Instant) -> bool {
+    fn changed(&mut self, now: Instant) -> bool {
         let current = stamp(&self.path);
         let changed = current != self.seen;
         if changed {
@@ -67,5 +74,19 @@ mod tests {
         assert!(!watch.settled(at(1800)));
         assert!(watch.settled(at(1900)));
         assert!(!watch.settled(at(9000)));
+    }
+
+    #[test]
+    fn reads_again_a_file_that_was_written_to_while_it_was_read() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut watch = Watch::new(file.path());
+        let start = Instant::now();
+        let at = |ms| move || start + Duration::from_millis(ms);
+        let read = |path: &Path| std::fs::read_to_string(path).unwrap();
+
+        std::fs::write(file.path(), "half").unwrap();
+        assert_eq!(watch.reread(at(0), read), None);
+        assert_eq!(watch.reread(at(500), |path| std::fs::write(path, "half and the rest").unwrap()), None);
+        assert_eq!(watch.reread(at(1000), read).unwrap(), "half and the rest");
     }
 }
