@@ -1,10 +1,12 @@
 //! A load balancer that knows only TCP.
 
 use std::io;
-use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpStream};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
+
+use crate::loopback::accept_all;
 
 /// Hands each connection to the next replica in turn, until this process ends.
 pub struct Balancer {
@@ -14,17 +16,13 @@ pub struct Balancer {
 
 impl Balancer {
     pub fn start(replicas: &[SocketAddr]) -> Self {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a port for the balancer");
-        let balancer =
-            Self { address: listener.local_addr().expect("its port"), connections: Arc::default() };
-        let (replicas, connections) = (replicas.to_vec(), balancer.connections.clone());
-        thread::spawn(move || {
-            for client in listener.incoming().flatten() {
-                let replica = replicas[connections.fetch_add(1, Ordering::Relaxed) % replicas.len()];
-                thread::spawn(move || TcpStream::connect(replica).map(|replica| join(&client, &replica)));
-            }
+        let connections = Arc::<AtomicUsize>::default();
+        let (replicas, turns) = (replicas.to_vec(), Arc::clone(&connections));
+        let address = accept_all(move |client| {
+            let replica = replicas[turns.fetch_add(1, Ordering::Relaxed) % replicas.len()];
+            TcpStream::connect(replica).map(|replica| join(client, &replica))
         });
-        balancer
+        Self { address, connections }
     }
 
     pub fn connections(&self) -> usize {

@@ -78,7 +78,7 @@ impl Admin {
         Client::new(self.0).get(path).text()
     }
 
-    pub fn is_ready(self) -> bool {
+    fn is_ready(self) -> bool {
         is_listening(self.0) && Client::new(self.0).get("/ready").status() == 200
     }
 

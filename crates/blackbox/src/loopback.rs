@@ -1,8 +1,10 @@
 //! Ports and addresses for tests that run side by side.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::thread;
 
 /// A port for a child process to listen on.
 ///
@@ -17,6 +19,21 @@ pub fn free_address() -> SocketAddr {
         listener.local_addr()
     };
     reserve().expect("a free port on loopback")
+}
+
+/// Listens on a free port until this process ends, and gives each connection a thread.
+pub(crate) fn accept_all(
+    converse: impl Fn(&TcpStream) -> io::Result<()> + Send + Sync + 'static,
+) -> SocketAddr {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a free port on loopback");
+    let (address, converse) = (listener.local_addr().expect("its port"), Arc::new(converse));
+    thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            let converse = Arc::clone(&converse);
+            thread::spawn(move || converse(&stream));
+        }
+    });
+    address
 }
 
 /// A loopback address that no other client of this process calls from. All are in 127.1.0.0/16.

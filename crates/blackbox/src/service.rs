@@ -1,10 +1,9 @@
 //! A small HTTP service beside the API, such as one that authorises requests or holds a file.
 
 use std::io::{self, BufReader, Write};
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::sync::Arc;
-use std::thread;
+use std::net::TcpStream;
 
+use crate::loopback::accept_all;
 use crate::message::Message;
 
 /// A status, header lines that each end in CRLF, and a body.
@@ -12,16 +11,7 @@ pub type Answer = (u16, String, Vec<u8>);
 
 /// Serves until this process ends, and returns `http://ADDRESS`.
 pub fn serve(answer: impl Fn(&Message) -> Answer + Send + Sync + 'static) -> String {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a port for the service");
-    let url = format!("http://{}", listener.local_addr().expect("its port"));
-    let answer = Arc::new(answer);
-    thread::spawn(move || {
-        for stream in listener.incoming().flatten() {
-            let answer = Arc::clone(&answer);
-            thread::spawn(move || converse(&stream, &*answer));
-        }
-    });
-    url
+    format!("http://{}", accept_all(move |stream| converse(stream, &answer)))
 }
 
 /// Returns the URL of `contents`. Any other path is a 404.

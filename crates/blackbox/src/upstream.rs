@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 use std::io::{self, BufReader, Write};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
+use crate::loopback::accept_all;
 use crate::message::Message;
 
 /// Request headers by which a client talks to the upstream, through the host.
@@ -19,23 +20,20 @@ pub(crate) const REPLY_HEADER_PREFIX: &str = "x-test-reply-";
 #[derive(Clone)]
 pub struct Upstream {
     address: SocketAddr,
-    arrivals: Arc<Mutex<HashMap<String, Message>>>,
+    arrivals: Arc<Arrivals>,
 }
+
+/// Each request, by its [`CALL`].
+#[derive(Default)]
+struct Arrivals(Mutex<HashMap<String, Message>>);
 
 impl Upstream {
     pub const BODY: &str = "from the upstream";
 
     pub fn start() -> Self {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a port for the upstream");
-        let upstream = Self { address: listener.local_addr().expect("its port"), arrivals: Arc::default() };
-        let shared = upstream.clone();
-        thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
-                let upstream = shared.clone();
-                thread::spawn(move || upstream.serve(&stream));
-            }
-        });
-        upstream
+        let arrivals = Arc::<Arrivals>::default();
+        let shared = Arc::clone(&arrivals);
+        Self { address: accept_all(move |stream| shared.serve(stream)), arrivals }
     }
 
     pub fn url(&self) -> String {
@@ -43,16 +41,18 @@ impl Upstream {
     }
 
     pub(crate) fn arrival(&self, call: &str) -> Option<Message> {
-        self.arrivals.lock().expect("an unpoisoned record").get(call).cloned()
+        self.arrivals.0.lock().expect("an unpoisoned record").get(call).cloned()
     }
+}
 
+impl Arrivals {
     fn record(&self, request: &Message) {
         if let Some(call) = request.header(CALL) {
-            self.arrivals.lock().expect("an unpoisoned record").insert(call.to_owned(), request.clone());
+            self.0.lock().expect("an unpoisoned record").insert(call.to_owned(), request.clone());
         }
     }
 
-    fn serve(&self, mut stream: &TcpStream) -> io::Result<u64> {
+    fn serve(&self, mut stream: &TcpStream) -> io::Result<()> {
         let mut wire = BufReader::new(stream);
         loop {
             let mut request = Message::read_head(&mut wire)?;
@@ -62,7 +62,7 @@ impl Upstream {
             self.record(&request);
             if request.header("upgrade").is_some() {
                 stream.write_all(SWITCHING.as_bytes())?;
-                return io::copy(&mut wire, &mut stream);
+                return io::copy(&mut wire, &mut stream).map(drop);
             }
             if request.header(DELAY_MS).is_some() {
                 thread::sleep(Duration::from_millis(request.number(DELAY_MS)));

@@ -61,8 +61,7 @@ impl Fleet {
     /// Kills the servers in turn, as `kill -9` does, and starts each again after `outage`. Returns its name.
     pub fn crash(&mut self, turn: usize, outage: impl FnOnce()) -> &'static str {
         let kill = |process: &mut Process| {
-            process.signal(libc::SIGKILL);
-            process.wait_for_exit();
+            process.crash();
             self.last_words += &process.log();
             outage();
         };
