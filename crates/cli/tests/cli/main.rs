@@ -7,6 +7,7 @@ mod gateway;
 mod init;
 mod key;
 mod manual;
+mod profiles;
 mod replay;
 mod serve;
 mod terminal;
