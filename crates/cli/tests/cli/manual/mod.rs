@@ -6,6 +6,8 @@ mod page;
 mod samples;
 mod session;
 
+use std::thread;
+
 use cupo_blackbox::repository;
 use page::Page;
 
@@ -13,7 +15,8 @@ type Check = fn(&Page) -> Vec<String>;
 
 #[track_caller]
 fn every_page_passes(check: Check) {
-    let faults: Vec<_> = Page::all().iter().flat_map(check).collect();
+    let checking: Vec<_> = Page::all().into_iter().map(|page| thread::spawn(move || check(&page))).collect();
+    let faults: Vec<_> = checking.into_iter().flat_map(|page| page.join().unwrap()).collect();
     assert!(faults.is_empty(), "\n{}\n", faults.join("\n"));
 }
 

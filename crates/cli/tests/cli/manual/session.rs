@@ -3,7 +3,6 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
-use std::thread;
 
 use cupo_blackbox::{Process, repository, tool};
 use regex_lite::Regex;
@@ -27,16 +26,13 @@ const PRESUMED: [(&str, &str, &str); 2] = [
 ];
 
 pub fn faults(page: &Page) -> Vec<String> {
-    let sessions = page.sections.iter().filter_map(|section| {
+    let fault = |section: &Vec<Block>| {
         let first = section.iter().find(|block| block.is_script())?;
         // A policy holds for its own section or, under the title, for the whole page.
         let shown = section.iter().chain(&page.sections[0]).find(|block| block.language == "toml");
-        Some(move || run(section, &samples::policy(shown)).err().map(|problem| first.code.fault(problem)))
-    });
-    thread::scope(|scope| {
-        let running: Vec<_> = sessions.map(|session| scope.spawn(session)).collect();
-        running.into_iter().filter_map(|session| session.join().unwrap()).collect()
-    })
+        Some(first.code.fault(run(section, &samples::policy(shown)).err()?))
+    };
+    page.sections.iter().filter_map(fault).collect()
 }
 
 fn run(section: &[Block], policy: &str) -> Result<(), String> {
