@@ -44,7 +44,7 @@ pub use decision::{Decision, Identity, Quota};
 pub use directory::{Caller, Customers, Directory, Lookup};
 pub use event::Event;
 pub use pending::Pending;
-pub use policy::{Fault, Policy, Segment, did_you_mean, is_valid_id};
+pub use policy::{Fault, MAX_FAULTS, Policy, Segment, did_you_mean, is_valid_id};
 pub use reply::Code;
 pub use rules::{FAILED_KEYS, Limit, Rules};
 pub use secret::{KeyHash, SECRET_ENTROPY_BYTES, SECRET_PREFIX, new_secret};

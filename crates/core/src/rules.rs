@@ -1,5 +1,6 @@
 //! A checked policy's plans, limits and routes, without its customers.
 
+use hashbrown::HashSet;
 use smol_str::SmolStr;
 
 use crate::reply::Bodies;
@@ -123,7 +124,8 @@ impl Limit {
                 .map(|(_, &number)| number)
         };
         let named = |names: &Vec<String>| {
-            let is_named = |name: &String| names.iter().any(|listed| listed.eq_ignore_ascii_case(name));
+            let names: HashSet<_> = names.iter().map(|name| name.to_ascii_lowercase()).collect();
+            let is_named = |name: &String| names.contains(&name.to_ascii_lowercase());
             spec.routes.iter().map(|route| route.name.as_ref().is_some_and(is_named)).collect()
         };
         Self {

@@ -1,7 +1,7 @@
 //! Checks of organisations, keys and overrides, wherever they are kept.
 
 use super::api::is_printable_ascii;
-use super::fault::{Fault, fault, suggest};
+use super::fault::{Fault, MAX_FAULTS, fault, suggest};
 use super::limits::unassignable;
 use crate::spec::{Key, Org, Override, Per};
 use crate::{Directory, Limit, Lookup, Rules};
@@ -9,11 +9,16 @@ use crate::{Directory, Limit, Lookup, Rules};
 const MAX_ID: usize = 128;
 /// The limit function walks them on each request.
 const MAX_OVERRIDES: usize = 1_000;
+/// Looking for the organisation that was meant takes far longer than the rest of a key's checks.
+const SUGGESTIONS: usize = 1_000;
 
 pub(super) fn enrol(rules: &Rules, orgs: Vec<Org>, keys: Vec<Key>, faults: &mut Vec<Fault>) -> Directory {
     let mut directory = Directory::default();
     directory.reserve(orgs.len(), keys.len());
     for (index, org) in orgs.into_iter().enumerate() {
+        if faults.len() > MAX_FAULTS {
+            break;
+        }
         let mut found = rules.org_faults(&org);
         if directory.org(&org.id).is_some() {
             found.push(fault!(
@@ -26,10 +31,14 @@ pub(super) fn enrol(rules: &Rules, orgs: Vec<Org>, keys: Vec<Key>, faults: &mut 
         directory.put_org(org);
     }
     for (index, mut key) in keys.into_iter().enumerate() {
+        if faults.len() > MAX_FAULTS {
+            break;
+        }
         let org = key.org.as_ref().and_then(|id| directory.org(id));
         let mut found = rules.key_faults(&key, org);
         if let Some(id) = key.org.take_if(|_| org.is_none()) {
-            let hint = suggest(&id, "orgs", directory.orgs().map(|org| org.id.as_str()));
+            let known = directory.orgs().take(if faults.len() < SUGGESTIONS { usize::MAX } else { 0 });
+            let hint = suggest(&id, "orgs", known.map(|org| org.id.as_str()));
             found.push(fault!(["org"], format!("unknown organisation \"{id}\""), hint));
         }
         if directory.key(&key.id).is_some() {
@@ -126,7 +135,7 @@ impl Rules {
                 "remove those that have ended"
             ));
         }
-        for (index, change) in overrides.iter().enumerate() {
+        for (index, change) in overrides.iter().enumerate().take(MAX_OVERRIDES) {
             faults.extend(
                 self.override_faults(change).into_iter().map(|fault| fault.within("overrides", index)),
             );

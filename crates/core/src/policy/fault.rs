@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+/// Past this many, checks stop looking: a small file can have far more faults than memory has room for.
+pub const MAX_FAULTS: usize = 100_000;
+
 /// A fault or a warning. Whoever read the text turns `path` into a line and a column.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
@@ -62,9 +65,11 @@ pub(super) use fault;
 pub fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // No name is this long, and the distance is quadratic.
     let typed = Some(typed).filter(|typed| typed.len() <= 256)?.to_ascii_lowercase();
-    let distances =
-        known.into_iter().map(|name| (strsim::osa_distance(&typed, &name.to_ascii_lowercase()), name));
-    distances.min().filter(|(distance, name)| *distance <= (name.len() / 3).max(1)).map(|(_, name)| name)
+    let slack = |name: &str| (name.len() / 3).max(1);
+    let length = typed.chars().count();
+    let candidates = known.into_iter().filter(|name| name.chars().count().abs_diff(length) <= slack(name));
+    let distances = candidates.map(|name| (strsim::osa_distance(&typed, &name.to_ascii_lowercase()), name));
+    distances.min().filter(|(distance, name)| *distance <= slack(name)).map(|(_, name)| name)
 }
 
 /// A hint for a name that is not among the `known` ones of its `kind`.

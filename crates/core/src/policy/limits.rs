@@ -2,9 +2,11 @@
 
 use std::ops::RangeInclusive;
 
+use hashbrown::HashSet;
+
 use super::api::is_token;
-use super::fault::{Fault, fault, suggest};
-use crate::spec::{Algorithm, LimitSpec, Per, Plan};
+use super::fault::{Fault, MAX_FAULTS, fault, suggest};
+use crate::spec::{Algorithm, LimitSpec, Per, Plan, Route};
 use crate::time::{DAY, Duration, Period};
 use crate::{FAILED_KEYS, Millis, Rules};
 
@@ -12,19 +14,30 @@ pub(super) const WINDOW_RANGE: RangeInclusive<Millis> = 1..=366 * DAY;
 pub(super) const WINDOW_HINT: &str = "write a length such as \"60s\"";
 const MAX_NAME: usize = 64;
 
+/// Each named route's name, in lower case, and whether it is public.
+type Kinds = HashSet<(String, bool)>;
+
 pub(super) fn check(rules: &Rules, faults: &mut Vec<Fault>) {
     let limits = &rules.spec().limits;
+    let kind = |route: &Route| Some((route.name.as_ref()?.to_ascii_lowercase(), route.public));
+    let kinds: Kinds = rules.routes().iter().filter_map(kind).collect();
     for (index, limit) in limits.iter().enumerate() {
-        let found = limit_faults(rules, limit, &limits[..index]);
+        if faults.len() > MAX_FAULTS {
+            return;
+        }
+        let found = limit_faults(rules, &kinds, limit, &limits[..index]);
         faults.extend(found.into_iter().map(|fault| fault.within("limits", index)));
     }
     for (index, plan) in rules.plans().iter().enumerate() {
+        if faults.len() > MAX_FAULTS {
+            return;
+        }
         let found = plan_faults(rules, plan, &rules.plans()[..index]);
         faults.extend(found.into_iter().map(|fault| fault.within("plans", index)));
     }
 }
 
-fn limit_faults(rules: &Rules, limit: &LimitSpec, earlier: &[LimitSpec]) -> Vec<Fault> {
+fn limit_faults(rules: &Rules, kinds: &Kinds, limit: &LimitSpec, earlier: &[LimitSpec]) -> Vec<Fault> {
     let mut faults = Vec::new();
     let name = &limit.name;
     if !is_token(name) || name.len() > MAX_NAME {
@@ -79,32 +92,27 @@ fn limit_faults(rules: &Rules, limit: &LimitSpec, earlier: &[LimitSpec]) -> Vec<
             "name some, or remove `routes` for it to apply to all",
         )),
         routes => {
-            for (index, route) in routes.iter().flatten().enumerate() {
-                if let Some((message, hint)) = named_route_fault(rules, route, is_per_ip) {
-                    faults.push(fault!(["routes", index], message, hint));
-                }
-            }
+            let fault = |(index, route): (usize, &String)| {
+                let (message, hint) = named_route_fault(rules, kinds, route, is_per_ip)?;
+                Some(fault!(["routes", index], message, hint))
+            };
+            faults.extend(routes.iter().flatten().enumerate().filter_map(fault).take(MAX_FAULTS + 1));
         }
     }
     faults
 }
 
-fn named_route_fault(rules: &Rules, name: &str, is_per_ip: bool) -> Option<(String, String)> {
-    let named = rules.routes().iter().filter_map(|route| Some((route.name.as_deref()?, route.public)));
-    let mut publics = named.clone().filter(|(known, _)| known.eq_ignore_ascii_case(name)).peekable();
-    if publics.peek().is_none() {
-        return Some((
-            format!("unknown route \"{name}\""),
-            suggest(name, "routes", named.map(|(known, _)| known)),
-        ));
+fn named_route_fault(rules: &Rules, kinds: &Kinds, name: &str, is_per_ip: bool) -> Option<(String, String)> {
+    let exists = |is_public| kinds.contains(&(name.to_ascii_lowercase(), is_public));
+    if !exists(true) && !exists(false) {
+        let known = rules.routes().iter().filter_map(|route| route.name.as_deref());
+        return Some((format!("unknown route \"{name}\""), suggest(name, "routes", known)));
     }
     let (is, hint) = match is_per_ip {
         true => ("is not public", "a limit per ip applies to public routes alone"),
         false => ("is public", "a public route has no key to count by: use `per = \"ip\"`"),
     };
-    publics
-        .any(|(_, public)| public != is_per_ip)
-        .then(|| (format!("the route \"{name}\" {is}"), hint.into()))
+    exists(!is_per_ip).then(|| (format!("the route \"{name}\" {is}"), hint.into()))
 }
 
 fn plan_faults(rules: &Rules, plan: &Plan, earlier: &[Plan]) -> Vec<Fault> {

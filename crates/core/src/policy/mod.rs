@@ -11,7 +11,7 @@ use std::mem::take;
 
 pub use self::customers::is_valid_id;
 use self::fault::fault;
-pub use self::fault::{Fault, Segment, did_you_mean};
+pub use self::fault::{Fault, MAX_FAULTS, Segment, did_you_mean};
 use crate::spec::Spec;
 use crate::{Call, Decision, Directory, Millis, Rules, Store};
 

@@ -8,9 +8,10 @@ use crate::{Allowance, Rules};
 
 const WRITE_METHODS: [&str; 4] = ["POST", "PUT", "PATCH", "DELETE"];
 const OTHER_METHODS: [&str; 4] = ["GET", "HEAD", "OPTIONS", "QUERY"];
+/// Each is compared with those of other routes, and with that of each request.
+const MAX_METHODS: usize = 100;
 
 pub(super) fn check(rules: &Rules, faults: &mut Vec<Fault>) {
-    let mut earlier: Vec<(&Route, Pattern)> = Vec::new();
     for (index, route) in rules.routes().iter().enumerate() {
         let mut report = |fault: Fault| faults.push(fault.within("routes", index));
         check_methods(route, &mut report);
@@ -24,7 +25,7 @@ pub(super) fn check(rules: &Rules, faults: &mut Vec<Fault>) {
         match Pattern::parse(&route.path) {
             Err((message, hint)) => report(fault!(["path"], message, hint)),
             Ok(pattern) => {
-                if let Some(hider) = hider(route, &pattern, &earlier) {
+                if let Some(hider) = hider(rules, index, &pattern) {
                     let message = format!("this route is hidden by the earlier \"{}\"", hider.path);
                     report(fault!(
                         ["path"],
@@ -32,7 +33,6 @@ pub(super) fn check(rules: &Rules, faults: &mut Vec<Fault>) {
                         "the first match applies: put the narrower route first"
                     ));
                 }
-                earlier.push((route, pattern));
             }
         }
     }
@@ -58,6 +58,10 @@ fn check_methods(route: &Route, report: &mut impl FnMut(Fault)) {
             "list some, or remove `methods` to cover all"
         ));
     }
+    if methods.len() > MAX_METHODS {
+        let message = format!("a route has at most {MAX_METHODS} methods");
+        return report(fault!(["methods"], message, "remove `methods` to cover all"));
+    }
     for (index, method) in methods.iter().enumerate() {
         let usual = WRITE_METHODS.into_iter().chain(OTHER_METHODS);
         // An unusual method is allowed, but a slip for a usual one would leave that one open.
@@ -72,34 +76,35 @@ fn check_methods(route: &Route, report: &mut impl FnMut(Fault)) {
 }
 
 /// An earlier route that, alone or with others, takes every request of this one.
-fn hider<'a>(route: &Route, pattern: &Pattern, earlier: &[(&'a Route, Pattern)]) -> Option<&'a Route> {
-    let wider =
-        earlier.iter().filter(|(other, wider)| wider.covers(pattern, other.public)).map(|(other, _)| *other);
+fn hider<'a>(rules: &'a Rules, index: usize, pattern: &Pattern) -> Option<&'a Route> {
+    let (routes, covering) = (rules.routes(), rules.router.covering(pattern));
+    let wider = (covering.iter().take_while(|(other, _)| *other < index))
+        .filter(|(other, wider)| wider.covers(pattern, routes[*other].public))
+        .map(|(other, _)| &routes[*other]);
     let taker = |method: &String| wider.clone().find(|other| other.covers_method(method.as_bytes()));
-    match &route.methods {
+    match &routes[index].methods {
         None => wider.clone().find(|other| other.methods.is_none()),
-        Some(methods) => methods.iter().map(taker).reduce(Option::and)?,
+        Some(methods) => methods.iter().take(MAX_METHODS).map(taker).reduce(Option::and)?,
     }
 }
 
 pub(super) fn warnings(rules: &Rules) -> Vec<Fault> {
-    let scoped: Vec<(usize, &Route, Pattern)> = (rules.routes().iter().enumerate())
-        .filter(|(_, route)| route.scope.is_some())
-        .filter_map(|(index, route)| Some((index, route, Pattern::parse(&route.path).ok()?)))
-        .collect();
-    let warning = |(index, route, pattern): &(usize, &Route, Pattern)| {
-        let is_guarded = |method: &&str| {
-            let guards = |other: &Route| other.covers_method(method.as_bytes());
-            guards(route)
-                || scoped.iter().any(|(_, other, wider)| guards(other) && wider.covers(pattern, false))
-        };
-        if !WRITE_METHODS.iter().any(|method| route.covers_method(method.as_bytes())) {
+    let routes = rules.routes();
+    let warning = |(index, route): (usize, &Route)| {
+        if route.scope.is_none() || !WRITE_METHODS.iter().any(|method| route.covers_method(method.as_bytes()))
+        {
             return None;
         }
+        // The route itself is among them.
+        let covering = rules.router.covering(&Pattern::parse(&route.path).ok()?);
+        let is_guarded = |method: &&str| {
+            let guards = |other: &Route| other.scope.is_some() && other.covers_method(method.as_bytes());
+            covering.iter().any(|(other, _)| guards(&routes[*other]))
+        };
         let open: Vec<&str> = WRITE_METHODS.into_iter().filter(|method| !is_guarded(method)).collect();
         (!open.is_empty()).then(|| {
             fault!(
-                ["routes", *index, "methods"],
+                ["routes", index, "methods"],
                 format!(
                     "the scope covers some write methods, and leaves {} open to any key",
                     open.join(", ")
@@ -108,7 +113,7 @@ pub(super) fn warnings(rules: &Rules) -> Vec<Fault> {
             )
         })
     };
-    scoped.iter().filter_map(warning).collect()
+    routes.iter().enumerate().filter_map(warning).collect()
 }
 
 /// A warning for each route that costs more than some plan's whole number. A number of 0 is meant to shut it.

@@ -63,6 +63,22 @@ impl Router {
             && self.me.as_ref().is_some_and(|me| me.matches(&readings.first, false));
         Some(Match { route, is_me })
     }
+
+    /// The routes that match every path that `pattern` does, case aside, in the policy's order.
+    pub fn covering(&self, pattern: &Pattern) -> Vec<&(usize, Pattern)> {
+        let (mut found, mut nodes) = (Vec::new(), vec![(&self.root, 0)]);
+        while let Some((node, depth)) = nodes.pop() {
+            found.extend(node.routes.iter().filter(|(_, wider)| wider.covers(pattern, false)));
+            if let Some(segment) = pattern.segments.get(depth) {
+                let literal = segment.as_ref().and_then(|segment| node.literal(segment));
+                nodes.extend(
+                    literal.into_iter().chain(node.wildcard.as_deref()).map(|child| (child, depth + 1)),
+                );
+            }
+        }
+        found.sort_unstable_by_key(|(index, _)| *index);
+        found
+    }
 }
 
 impl Node {
