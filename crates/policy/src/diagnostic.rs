@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::MAX_FAULTS;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
     Error,
@@ -42,6 +44,11 @@ pub(crate) fn locate(
 ) -> Vec<Diagnostic> {
     remarks.sort();
     remarks.dedup();
+    if let Some(rest) = remarks.get_mut(MAX_FAULTS) {
+        rest.message = format!("the report stops here, after {MAX_FAULTS} entries");
+        rest.hint = "mend those, and check again".into();
+        remarks.truncate(MAX_FAULTS + 1);
+    }
     let (mut line, mut column) = (1, 1);
     let mut characters = text.char_indices().filter(|&found| found != (0, '\u{feff}')).peekable();
     let place = |Remark { offset, message, hint }| {

@@ -3,9 +3,6 @@
 
 use std::ops::Range;
 
-use toml::Spanned;
-use toml::de::DeValue;
-
 use crate::syntax;
 
 /// The value of a field.
@@ -22,36 +19,30 @@ pub type Field = (&'static str, Value);
 /// `text` with one more key at the end of its keys, or `None` if it is not TOML.
 pub fn add_key(text: &str, fields: &[Field]) -> Option<String> {
     let document = syntax::document(text).ok()?;
-    let inline = document.get_ref().get("keys").filter(|keys| {
-        let first = keys.get_ref().get(0);
-        first.is_none_or(|first| is_inline(text, first))
-    });
-    let splice =
-        match inline.map(|keys| (keys.span(), keys.get_ref().as_array().and_then(|keys| keys.last()))) {
-            Some((_, Some(last))) => insertion(last.span().end, format!(", {}", inline_table(fields))),
-            Some((brackets, None)) => insertion(brackets.start + 1, inline_table(fields)),
-            None => {
-                let newline = newline(text);
-                let lines: String = fields.iter().map(|field| assignment(field) + newline).collect();
-                let end_of_line = if text.ends_with('\n') { "" } else { newline };
-                insertion(text.len(), format!("{end_of_line}{newline}[[keys]]{newline}{lines}"))
-            }
-        };
+    let inline = document.field("keys").filter(|keys| keys.is_inline());
+    let splice = match inline.map(|keys| (keys.span(), keys.items().last())) {
+        Some((_, Some(last))) => insertion(last.span().end, format!(", {}", inline_table(fields))),
+        Some((brackets, None)) => insertion(brackets.start + 1, inline_table(fields)),
+        None => {
+            let newline = newline(text);
+            let lines: String = fields.iter().map(|field| assignment(field) + newline).collect();
+            let end_of_line = if text.ends_with('\n') { "" } else { newline };
+            insertion(text.len(), format!("{end_of_line}{newline}[[keys]]{newline}{lines}"))
+        }
+    };
     Some(apply(text, vec![splice]))
 }
 
 /// `text` with `fields` set on the key at `index`, or `None` if there is no such key.
 pub fn set_on_key(text: &str, index: usize, fields: &[Field]) -> Option<String> {
     let document = syntax::document(text).ok()?;
-    let key = document.get_ref().get("keys")?.get_ref().get(index)?;
-    let anchor = key.get_ref().get("sha256")?.span().end;
+    let key = document.field("keys")?.items().get(index)?;
+    let anchor = key.field("sha256")?.span().end;
     let mut splices = Vec::new();
     for field in fields {
-        match key.get_ref().get(field.0) {
+        match key.field(field.0) {
             Some(old) => replace(old, &field.1, &mut splices)?,
-            None if is_inline(text, key) => {
-                splices.push(insertion(anchor, format!(", {}", assignment(field))))
-            }
+            None if key.is_inline() => splices.push(insertion(anchor, format!(", {}", assignment(field)))),
             None => {
                 let end_of_line = text[anchor..].find(['\r', '\n']).map_or(text.len(), |end| anchor + end);
                 splices.push(insertion(end_of_line, format!("{}{}", newline(text), assignment(field))));
@@ -64,11 +55,9 @@ pub fn set_on_key(text: &str, index: usize, fields: &[Field]) -> Option<String> 
 type Splice = (Range<usize>, String);
 
 /// A table is replaced value by value, since it may be written inline, dotted or under a header.
-fn replace(old: &Spanned<DeValue<'_>>, new: &Value, splices: &mut Vec<Splice>) -> Option<()> {
+fn replace(old: &syntax::Value<'_>, new: &Value, splices: &mut Vec<Splice>) -> Option<()> {
     if let Value::Table(fields) = new {
-        return fields
-            .iter()
-            .try_for_each(|(name, value)| replace(old.get_ref().get(*name)?, value, splices));
+        return fields.iter().try_for_each(|(name, value)| replace(old.field(name)?, value, splices));
     }
     splices.push((old.span(), literal(new)));
     Some(())
@@ -85,10 +74,6 @@ fn apply(text: &str, mut splices: Vec<Splice>) -> String {
         edited.replace_range(range, &replacement);
     }
     edited
-}
-
-fn is_inline(text: &str, table: &Spanned<DeValue<'_>>) -> bool {
-    text[table.span().start..].starts_with('{')
 }
 
 fn newline(text: &str) -> &'static str {

@@ -2,7 +2,7 @@
 //!
 //! [`parse`] does no IO, so it gives the same messages in WebAssembly.
 
-#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+#![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 #![forbid(unsafe_code)]
 
 pub mod edit;
@@ -15,7 +15,7 @@ mod shape;
 mod spelling;
 mod syntax;
 
-use cupo_core::Policy;
+use cupo_core::{MAX_FAULTS, Policy};
 
 pub use diagnostic::{Diagnostic, Report, Severity};
 use diagnostic::{Remark, locate};
@@ -40,7 +40,7 @@ pub fn parse(file: &str, text: &str) -> Result<Checked, Report> {
     }
     let document = syntax::document(text).map_err(report)?;
     // What a failed export or `> cupo.toml` leaves. As a policy, it would refuse every key.
-    if document.get_ref().as_table().is_some_and(|table| table.is_empty()) {
+    if matches!(&document.kind, syntax::Kind::Table(table, _) if table.entries().is_empty()) {
         let (message, hint) = ("the policy is empty".into(), "`cupo init` writes one to start from".into());
         return Err(report(vec![Remark { offset: 0, message, hint }]));
     }

@@ -3,13 +3,12 @@
 use std::collections::BTreeSet;
 
 use cupo_core::spec::Spec;
-use cupo_core::{Fault, Policy};
-use toml::Spanned;
-use toml::de::DeValue;
+use cupo_core::{Fault, MAX_FAULTS, Policy};
 
 use crate::diagnostic::Remark;
 use crate::place::{self, Place, Step};
 use crate::shape::{self, Shape};
+use crate::syntax::Value;
 
 /// Enough for each value of `per` to stand in once.
 const READINGS: usize = 3;
@@ -21,14 +20,18 @@ const REFERENCES: [(&str, &str, &[&str]); 4] = [
     ("orgs", "id", &["org"]),
 ];
 
-pub(crate) fn remark(document: &Spanned<DeValue<'_>>, fault: Fault) -> Remark {
+pub(crate) fn remark(document: &Value<'_>, fault: Fault) -> Remark {
     let offset = place::offset(document, &place::from_path(&fault.path));
     Remark { offset, message: fault.message, hint: fault.hint }
 }
 
 /// All that is wrong with `document`: its shape, and each fault that is there whatever the bad values become.
-pub(crate) fn all_faults(document: &Spanned<DeValue<'_>>, first: Shape<Spec>) -> Vec<Remark> {
+pub(crate) fn all_faults(document: &Value<'_>, first: Shape<Spec>) -> Vec<Remark> {
     let Shape { value, mut remarks, guessed } = first;
+    // The lists were not read to their ends, so much would seem to be missing.
+    if remarks.len() > MAX_FAULTS {
+        return remarks;
+    }
     let faults_of = |spec: Option<Spec>| spec.and_then(|spec| Policy::new(spec).err()).unwrap_or_default();
     let doubts = Doubts::new(&guessed);
     let mut faults = faults_of(value);

@@ -1,8 +1,8 @@
 //! Where a value is in the document.
 
 use cupo_core::Segment;
-use toml::Spanned;
-use toml::de::DeValue;
+
+use crate::syntax::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Step<Name = String> {
@@ -50,11 +50,11 @@ pub(crate) fn from_path(path: &[Segment]) -> Place {
 }
 
 /// The byte at which the value at `place` starts or, if the document lacks it, the nearest that would hold it.
-pub(crate) fn offset(document: &Spanned<DeValue<'_>>, place: &[Step]) -> usize {
+pub(crate) fn offset(document: &Value<'_>, place: &[Step]) -> usize {
     let inner = place.split_first().and_then(|(step, rest)| {
         let value = match step {
-            Step::Field(name) => document.get_ref().get(name.as_str()),
-            Step::Index(index) => document.get_ref().get(*index),
+            Step::Field(name) => document.field(name),
+            Step::Index(index) => document.items().get(*index),
         };
         Some(offset(value?, rest))
     });

@@ -6,18 +6,15 @@
 use std::marker::PhantomData;
 
 use serde::de::{Deserialize, DeserializeSeed, IntoDeserializer, MapAccess, SeqAccess};
-use toml::Spanned;
-use toml::de::{DeString, DeTable, DeValue};
 
 use super::mismatch::Mismatch;
 use super::node::Node;
 use crate::place::Step;
 use crate::spelling;
+use crate::syntax::{Entry, Kind, Table, Value};
 
 /// A field of the plugin's configuration that a policy file cannot have.
 const INTERNAL: &str = "edge";
-
-type Value<'a> = Spanned<DeValue<'a>>;
 
 pub(super) struct Items<'a> {
     list: Node<'a>,
@@ -30,7 +27,8 @@ impl<'a> Items<'a> {
     }
 
     fn next(&mut self) -> Option<Node<'_>> {
-        self.items.next().map(|(index, item)| self.list.child(Step::Index(index), item))
+        let (index, item) = self.items.next().filter(|_| !self.list.is_hopeless())?;
+        Some(self.list.child(Step::Index(index), item))
     }
 }
 
@@ -52,8 +50,8 @@ impl<'de> SeqAccess<'de> for Items<'_> {
 
 pub(super) struct Entries<'a> {
     node: Node<'a>,
-    table: &'a DeTable<'a>,
-    entries: toml::map::Iter<'a, Spanned<DeString<'a>>, Value<'a>>,
+    table: &'a Table<'a>,
+    entries: std::slice::Iter<'a, Entry<'a>>,
     /// The names allowed here, unless any name is.
     fields: Option<&'static [&'static str]>,
     missing: std::slice::Iter<'a, &'static str>,
@@ -64,15 +62,15 @@ pub(super) struct Entries<'a> {
 }
 
 impl<'a> Entries<'a> {
-    pub fn new(node: Node<'a>, table: &'a DeTable<'a>, fields: Option<&'static [&'static str]>) -> Self {
-        let (entries, missing) = (table.iter(), node.missing.iter());
+    pub fn new(node: Node<'a>, table: &'a Table<'a>, fields: Option<&'static [&'static str]>) -> Self {
+        let (entries, missing) = (table.entries().iter(), node.missing.iter());
         Self { node, table, entries, fields, missing, corrected: Vec::new(), current: ("", None) }
     }
 
     fn advance(&mut self) -> Option<(&'a str, Option<&'a Value<'a>>)> {
-        while let Some((name, value)) = self.entries.next() {
-            if let Some(field) = self.field_named(name, value) {
-                return Some((field, Some(value)));
+        while let Some(entry) = self.entries.next() {
+            if let Some(field) = self.field_named(entry) {
+                return Some((field, Some(&entry.value)));
             }
         }
         let field = self.missing.next()?;
@@ -82,20 +80,20 @@ impl<'a> Entries<'a> {
     }
 
     /// The field that `name` is, or was meant to be. A typo is then one fault, not an unknown and a missing field.
-    fn field_named(&mut self, name: &'a Spanned<DeString<'a>>, value: &Value<'_>) -> Option<&'a str> {
-        let written: &str = name.get_ref();
+    fn field_named(&mut self, Entry { name, at, value }: &'a Entry<'a>) -> Option<&'a str> {
+        let written: &str = name;
         let Some(fields) = self.fields.filter(|fields| written == INTERNAL || !fields.contains(&written))
         else {
             return Some(written);
         };
         let fields = &fields.iter().copied().filter(|field| *field != INTERNAL).collect::<Vec<_>>();
         let message = format!("unknown field `{written}` in {}", self.node.trail.subject());
-        self.node.note(name.span().start, message, spelling::hint(written, fields));
+        self.node.note(*at, message, spelling::hint(written, fields));
 
         let meant = spelling::nearest(written, fields)?;
-        let taken = self.table.contains_key(meant) || self.corrected.contains(&meant);
+        let taken = self.table.entry(meant).is_some() || self.corrected.contains(&meant);
         // Others may refer to what it holds, as to a `[[plan]]` among `[[plans]]`.
-        if value.get_ref().is_array() || value.get_ref().is_table() {
+        if matches!(value.kind, Kind::List(..) | Kind::Table(..)) {
             self.node.child(Step::Field(meant), value).note_guess();
         }
         (!taken).then(|| {
@@ -118,11 +116,9 @@ impl<'de> MapAccess<'de> for Entries<'_> {
     fn next_key<K: Deserialize<'de>>(&mut self) -> Result<Option<K>, Mismatch> {
         loop {
             match self.next_key_seed(PhantomData) {
-                Err(mismatch) => match self.table.get_key_value(self.current.0) {
-                    Some((name, value)) => {
-                        self.node
-                            .child(Step::Field(self.current.0), value)
-                            .note_at(name.span().start, mismatch);
+                Err(mismatch) => match self.table.entry(self.current.0) {
+                    Some(Entry { at, value, .. }) => {
+                        self.node.child(Step::Field(self.current.0), value).note_at(*at, mismatch);
                     }
                     None => return Err(mismatch),
                 },

@@ -11,11 +11,10 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
-use toml::Spanned;
-use toml::de::DeValue;
 
 use crate::diagnostic::Remark;
 use crate::place::Place;
+use crate::syntax::{Kind, Value};
 use node::Node;
 
 /// What came of reading a document.
@@ -30,7 +29,7 @@ pub(crate) struct Shape<T> {
 /// What all the nodes of one reading share.
 struct Reading<'a> {
     /// A number, a list, a table, a name or path, and a hash: the first that a type takes stands in for it.
-    stand_ins: &'a [Spanned<DeValue<'a>>],
+    stand_ins: &'a [Kind<'a>],
     /// Which stands in, where a type takes several.
     choice: usize,
     remarks: RefCell<Vec<Remark>>,
@@ -38,10 +37,10 @@ struct Reading<'a> {
 }
 
 /// Reads `document`. Readings that differ in `choice` use different stand-ins.
-pub(crate) fn read<T: for<'de> Deserialize<'de>>(document: &Spanned<DeValue<'_>>, choice: usize) -> Shape<T> {
-    let stand_ins = format!(r#"[1, [], {{}}, "/stand-in-{choice}", "{choice:064}"]"#);
-    let (stand_ins, _) = DeValue::parse_recoverable(&stand_ins);
-    let stand_ins = stand_ins.get_ref().as_array().map_or(&[][..], |array| array);
+pub(crate) fn read<T: for<'de> Deserialize<'de>>(document: &Value<'_>, choice: usize) -> Shape<T> {
+    let text = |text: String| Kind::Text(text.into());
+    let (name, hash) = (text(format!("/stand-in-{choice}")), text(format!("{choice:064}")));
+    let stand_ins = &[Kind::Integer(Some(1)), Kind::empty_list(), Kind::empty_table(), name, hash];
     let reading = Reading { stand_ins, choice, remarks: RefCell::default(), guessed: RefCell::default() };
     let value = Node::root(document, &reading).read().ok();
     Shape { value, remarks: reading.remarks.into_inner(), guessed: reading.guessed.into_inner() }

@@ -1,18 +1,18 @@
 //! One value of the document, as a serde deserializer that recovers from faults.
 
 use serde::de::{Deserialize, Deserializer, Error, Unexpected, Visitor};
-use toml::Spanned;
-use toml::de::DeValue;
 
 use super::Reading;
 use super::access::{Entries, Items};
 use super::mismatch::{LIST, Mismatch, TABLE};
+use crate::MAX_FAULTS;
 use crate::diagnostic::Remark;
 use crate::place::{Step, Trail};
+use crate::syntax::{Kind, Value};
 
 #[derive(Clone, Copy)]
 pub(super) struct Node<'a> {
-    pub value: &'a Spanned<DeValue<'a>>,
+    pub value: &'a Value<'a>,
     pub trail: Trail<'a>,
     /// Required fields that this table lacks, to be given stand-ins.
     pub missing: &'a [&'static str],
@@ -22,11 +22,11 @@ pub(super) struct Node<'a> {
 }
 
 impl<'a> Node<'a> {
-    pub fn root(value: &'a Spanned<DeValue<'a>>, reading: &'a Reading<'a>) -> Self {
+    pub fn root(value: &'a Value<'a>, reading: &'a Reading<'a>) -> Self {
         Self { value, trail: Trail::Root, missing: &[], standing_in: false, reading }
     }
 
-    pub fn child<'b>(&'b self, step: Step<&'b str>, value: &'b Spanned<DeValue<'b>>) -> Node<'b> {
+    pub fn child<'b>(&'b self, step: Step<&'b str>, value: &'b Value<'b>) -> Node<'b> {
         Node { value, trail: Trail::Below(&self.trail, step), missing: &[], ..*self }
     }
 
@@ -42,8 +42,12 @@ impl<'a> Node<'a> {
     fn read_as_written<'de, T: Deserialize<'de>>(self) -> Result<T, Mismatch> {
         let mut missing = Vec::new();
         loop {
+            let noted = self.reading.remarks.borrow().len();
             match T::deserialize(Node { missing: &missing, ..self }) {
-                Err(Mismatch::MissingField(field)) if !missing.contains(&field) => missing.push(field),
+                Err(Mismatch::MissingField(field)) if !missing.contains(&field) => {
+                    self.reading.remarks.borrow_mut().truncate(noted);
+                    missing.push(field);
+                }
                 result => return result,
             }
         }
@@ -51,18 +55,18 @@ impl<'a> Node<'a> {
 
     pub fn stand_in<'de, T: Deserialize<'de>>(self) -> Result<T, Mismatch> {
         self.note_guess();
-        let attempt = |value: DeValue<'_>| {
-            let value = Spanned::new(0..0, value);
+        let attempt = |kind: Kind<'_>| {
+            let value = Value::made_up(kind);
             Node { value: &value, standing_in: true, ..self }.read_as_written()
         };
         let choice = self.reading.choice;
         // Any type but a boolean refuses this, and in doing so may give examples of what it takes.
-        attempt(DeValue::Boolean(choice % 2 == 1)).or_else(|refusal| {
+        attempt(Kind::Flag(choice % 2 == 1)).or_else(|refusal| {
             let mut examples = refusal.examples();
             let turns = choice.checked_rem(examples.len()).unwrap_or(0);
             examples.rotate_left(turns);
-            let examples = examples.into_iter().map(|example| DeValue::String(example.into()));
-            let others = self.reading.stand_ins.iter().map(|value| value.get_ref().clone());
+            let examples = examples.into_iter().map(|example| Kind::Text(example.into()));
+            let others = self.reading.stand_ins.iter().cloned();
             examples.chain(others).find_map(|value| attempt(value).ok()).ok_or(Mismatch::Noted)
         })
     }
@@ -71,6 +75,11 @@ impl<'a> Node<'a> {
         if !self.standing_in {
             self.reading.remarks.borrow_mut().push(Remark { offset, message, hint });
         }
+    }
+
+    /// Whether so much is wrong that no more of a list is worth reading.
+    pub fn is_hopeless(&self) -> bool {
+        self.reading.remarks.borrow().len() > MAX_FAULTS
     }
 
     pub fn note_guess(&self) {
@@ -84,14 +93,13 @@ impl<'a> Node<'a> {
     }
 
     fn wrong_type(&self, wanted: &str) -> Mismatch {
-        let found = match self.value.get_ref() {
-            DeValue::String(text) => Unexpected::Str(text),
-            DeValue::Datetime(_) => Unexpected::Str(""),
-            DeValue::Integer(_) => Unexpected::Unsigned(0),
-            DeValue::Float(_) => Unexpected::Float(0.0),
-            DeValue::Boolean(flag) => Unexpected::Bool(*flag),
-            DeValue::Array(_) => Unexpected::Seq,
-            DeValue::Table(_) => Unexpected::Map,
+        let found = match &self.value.kind {
+            Kind::Text(text) => Unexpected::Str(text),
+            Kind::Integer(_) => Unexpected::Unsigned(0),
+            Kind::Float(_) => Unexpected::Float(0.0),
+            Kind::Flag(flag) => Unexpected::Bool(*flag),
+            Kind::List(..) => Unexpected::Seq,
+            Kind::Table(..) => Unexpected::Map,
         };
         Mismatch::wrong_type(found, wanted)
     }
@@ -106,22 +114,18 @@ impl<'de> Deserializer<'de> for Node<'_> {
     type Error = Mismatch;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
-        match self.value.get_ref() {
-            DeValue::String(text) => visitor.visit_str(text),
-            DeValue::Datetime(instant) => visitor.visit_str(&instant.to_string()),
-            DeValue::Boolean(flag) => visitor.visit_bool(*flag),
-            DeValue::Float(number) if may_group_thousands(number.as_str()) => Err(Mismatch::custom(format!(
-                "the point in {} could mark thousands or decimals; write the number without it",
-                number.as_str()
+        match &self.value.kind {
+            Kind::Text(text) => visitor.visit_str(text),
+            Kind::Flag(flag) => visitor.visit_bool(*flag),
+            Kind::Float(number) if may_group_thousands(number) => Err(Mismatch::custom(format!(
+                "the point in {number} could mark thousands or decimals; write the number without it"
             ))),
-            DeValue::Float(number) => visitor.visit_f64(number.as_str().parse().map_err(Mismatch::custom)?),
-            DeValue::Integer(number) => match i64::from_str_radix(number.as_str(), number.radix()) {
-                Ok(negative @ ..0) => visitor.visit_i64(negative),
-                Ok(number) => visitor.visit_u64(number.cast_unsigned()),
-                Err(_) => Err(Mismatch::too_large()),
-            },
-            DeValue::Array(items) => visitor.visit_seq(Items::new(self, items)),
-            DeValue::Table(table) => visitor.visit_map(Entries::new(self, table, None)),
+            Kind::Float(number) => visitor.visit_f64(number.parse().map_err(Mismatch::custom)?),
+            Kind::Integer(Some(negative @ ..0)) => visitor.visit_i64(*negative),
+            Kind::Integer(Some(number)) => visitor.visit_u64(number.cast_unsigned()),
+            Kind::Integer(None) => Err(Mismatch::too_large()),
+            Kind::List(items, _) => visitor.visit_seq(Items::new(self, items)),
+            Kind::Table(table, _) => visitor.visit_map(Entries::new(self, table, None)),
         }
     }
 
@@ -131,14 +135,14 @@ impl<'de> Deserializer<'de> for Node<'_> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Mismatch> {
-        match self.value.get_ref() {
-            DeValue::Table(table) => visitor.visit_map(Entries::new(self, table, Some(fields))),
+        match &self.value.kind {
+            Kind::Table(table, _) => visitor.visit_map(Entries::new(self, table, Some(fields))),
             _ => Err(self.wrong_type(TABLE)),
         }
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
-        if !self.value.get_ref().is_table() || self.standing_in {
+        if !matches!(self.value.kind, Kind::Table(..)) || self.standing_in {
             return self.deserialize_any(visitor);
         }
         // `[limits]` for `[[limits]]`: the table is surely the one entry, and what refers to it is right.

@@ -1,34 +1,118 @@
 //! From text to a TOML document.
+//!
+//! `toml_parser` knows the grammar. The tree is built here, because the `toml` crate's takes a kilobyte for
+//! each table, and is made while every token of the file is in memory: 22 times the file in all.
 
-use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+mod builder;
+mod tree;
 
+use toml_parser::lexer::{Token, TokenKind};
+use toml_parser::parser::{ValidateWhitespace, parse_document};
+use toml_parser::{ParseError, Source};
+
+use self::builder::Builder;
+pub(crate) use self::tree::{Entry, Kind, Table, Value};
+use crate::MAX_FAULTS;
 use crate::diagnostic::Remark;
 
-/// The document, or the first fault of each line that is not TOML: the rest of that line's follow from it.
-pub(crate) fn document(text: &str) -> Result<Spanned<DeValue<'_>>, Vec<Remark>> {
-    let (table, errors) = DeTable::parse_recoverable(text);
-    if errors.is_empty() {
-        return Ok(Spanned::new(table.span(), DeValue::Table(table.into_inner())));
-    }
-    let offset_of = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
-    let mut errors: Vec<_> = errors.iter().map(|error| (offset_of(error), error.message())).collect();
-    errors.sort_by_key(|(offset, _)| *offset);
+/// Parsed together, so that they stay in the processor's cache.
+const BATCH_TOKENS: usize = 1024;
+/// A value is never split between batches, and each of its tokens takes 24 bytes.
+const MAX_TOKENS: usize = 16_000_000;
 
-    let mut remarks = Vec::new();
-    let mut next_line = 0;
-    for (offset, message) in errors {
-        if offset >= next_line {
-            let rest = text.get(offset..).unwrap_or_default();
-            next_line = offset + rest.find('\n').unwrap_or(rest.len()) + 1;
-            remarks.push(Remark { offset, message: message.into(), hint: hint(message, rest).into() });
+/// The document, or the first fault of each line that is not TOML: the rest of that line's follow from it.
+pub(crate) fn document(text: &str) -> Result<Value<'_>, Vec<Remark>> {
+    let source = Source::new(text);
+    let (mut builder, mut faults) = (Builder::new(source), Faults { text, lines: Vec::new() });
+    let (mut tokens, mut batch) = (source.lex(), Vec::new());
+    while !builder.is_full() && faults.lines.len() <= MAX_FAULTS {
+        let overrun = fill(&mut batch, &mut tokens);
+        let mut note = |error: ParseError| faults.note(&error);
+        if let Some(start) = overrun {
+            note(ParseError::new(builder::TOO_LONG).with_unexpected(start.span()));
+            break;
+        }
+        if batch.is_empty() {
+            break;
+        }
+        parse_document(&batch, &mut ValidateWhitespace::new(&mut builder, source), &mut note);
+    }
+    if faults.lines.is_empty() { Ok(builder.finish()) } else { Err(faults.remarks()) }
+}
+
+/// Takes some whole statements. Returns the start of one that has too many tokens.
+fn fill(batch: &mut Vec<Token>, tokens: impl Iterator<Item = Token>) -> Option<Token> {
+    batch.clear();
+    let (mut open_brackets, mut statement) = (0_usize, 0);
+    for token in tokens {
+        batch.push(token);
+        match token.kind() {
+            TokenKind::LeftSquareBracket | TokenKind::LeftCurlyBracket => open_brackets += 1,
+            TokenKind::RightSquareBracket | TokenKind::RightCurlyBracket => {
+                open_brackets = open_brackets.saturating_sub(1);
+            }
+            TokenKind::Newline if open_brackets == 0 && batch.len() >= BATCH_TOKENS => break,
+            TokenKind::Newline if open_brackets == 0 => statement = batch.len(),
+            _ => {}
+        }
+        if batch.len() - statement > MAX_TOKENS {
+            return Some(batch[statement]);
         }
     }
-    Err(remarks)
+    None
+}
+
+struct Faults<'a> {
+    text: &'a str,
+    /// For each line with a fault: where the line ends, and where its first fault is and what.
+    lines: Vec<(usize, usize, String)>,
+}
+
+impl Faults<'_> {
+    fn note(&mut self, error: &ParseError) {
+        let offset = error.unexpected().or(error.context()).map_or(0, |span| span.start());
+        // Faults come nearly in order, so this is at the end.
+        let index = self.lines.partition_point(|(end, ..)| *end < offset);
+        let rest = self.text.as_bytes().get(offset..).unwrap_or_default();
+        match self.lines.get(index) {
+            Some((_, first, _)) if *first <= offset => {}
+            _ if self.lines.len() > MAX_FAULTS => {}
+            later => {
+                let end = offset + rest.iter().position(|&byte| byte == b'\n').unwrap_or(rest.len());
+                let replaced = usize::from(later.is_some_and(|(other, ..)| *other == end));
+                self.lines.splice(index..index + replaced, [(end, offset, describe(error))]);
+            }
+        }
+    }
+
+    fn remarks(self) -> Vec<Remark> {
+        let remark = |(_, offset, message): (usize, usize, String)| {
+            let hint = hint(&message, self.text.get(offset..).unwrap_or_default()).into();
+            Remark { offset, message, hint }
+        };
+        self.lines.into_iter().map(remark).collect()
+    }
+}
+
+fn describe(error: &ParseError) -> String {
+    let word = |expected: &toml_parser::Expected| match expected {
+        toml_parser::Expected::Literal("\n") => Some("a new line".into()),
+        toml_parser::Expected::Literal(text) => Some(format!("`{text}`")),
+        toml_parser::Expected::Description(text) => Some((*text).into()),
+        _ => None,
+    };
+    match error.expected().unwrap_or_default().iter().filter_map(word).collect::<Vec<String>>() {
+        expected if expected.is_empty() => error.description().into(),
+        expected => format!("{}, expected {}", error.description(), expected.join(", ")),
+    }
 }
 
 fn hint(message: &str, rest: &str) -> &'static str {
-    if rest.starts_with(['“', '”', '‘', '’', '«']) {
+    if message == builder::TOO_LONG {
+        "close its bracket, or give each entry a header of its own, such as [[keys]]"
+    } else if [builder::TOO_MANY, builder::TOO_DEEP, tree::TOO_WIDE].contains(&message) {
+        "docs/policy.md gives the limits of a policy's size"
+    } else if rest.starts_with(['“', '”', '‘', '’', '«']) {
         "use straight quotes (\"), not a word processor's"
     } else if rest.starts_with('\u{a0}') {
         "this is a no-break space: type an ordinary one"
@@ -36,9 +120,12 @@ fn hint(message: &str, rest: &str) -> &'static str {
         "save the file with LF or CRLF line endings"
     } else if rest.starts_with("```") {
         "remove the Markdown fence"
-    } else if message.contains("duplicate") {
+    } else if message == tree::DUPLICATE {
         "keep one of the two; a new entry of a list starts with its own header, such as [[keys]]"
     } else {
         "this is not TOML: a line is `name = value` or a [header], and text goes in quotes, as in window = \"60s\""
     }
 }
+
+#[cfg(test)]
+mod tests;
