@@ -1,11 +1,14 @@
 //! What is kept for each customer. None of it grows with the customer's calls.
 
 use cupo_core::time::SECOND;
-use cupo_core::{Allowance, Code, Decision, Limit, Meter, Millis, SmolStr, record};
+use cupo_core::{Code, Limit, Meter, Millis, SmolStr, record};
 use smallvec::SmallVec;
 
+use crate::edge::Outcome;
+use crate::visits::Visit;
+
 /// The steps of a sparkline. From half of them to all are in use.
-pub const SLOTS: usize = 32;
+const SLOTS: usize = 32;
 
 #[derive(Default)]
 pub struct Account {
@@ -24,12 +27,12 @@ pub struct Account {
 }
 
 impl Account {
-    pub fn count(&mut self, at: Millis, elapsed: Millis, decision: &Decision, was_refused: bool) {
+    pub fn count(&mut self, at: Millis, elapsed: Millis, outcome: Outcome, was_refused: bool) {
         self.calls += 1;
         self.traffic.add(elapsed);
-        self.shadowed += u64::from(!decision.shadow_refusals.is_empty());
+        self.shadowed += u64::from(outcome.is_shadowed);
         self.refused_before += u64::from(was_refused);
-        let Some(code) = decision.refusal else { return };
+        let Some(code) = outcome.refusal else { return };
         self.refused += 1;
         self.newly_refused += u64::from(!was_refused);
         self.refused_between.get_or_insert((at, at)).1 = at;
@@ -71,27 +74,29 @@ impl Traffic {
 }
 
 /// What one owner asked of one limit, refused calls included.
-#[derive(Clone, Default)]
-pub struct Demand {
+pub struct Demand<'p> {
+    pub limit: &'p Limit,
     /// A counter like the edge's own, but one that always has room.
     record: Vec<u8>,
     pub peak: u64,
     pub peak_at: Millis,
-    /// The number in force at the peak.
-    pub allowance: Option<Allowance>,
+    /// The visitor whose call made the peak.
+    pub peak_by: usize,
 }
 
-impl Demand {
-    /// Returns whether this is a new peak.
-    pub fn add(&mut self, limit: &Limit, at: Millis, takes: u64) -> bool {
-        let (name, key) = (SmolStr::new_inline("demand"), SmolStr::default());
-        let meter = Meter { limit: name, key, window: limit.window, max: 0, needs: 0, takes, shadow: false };
-        let stepped = record::step(&mut self.record, &[meter], at);
-        let used = stepped.map_or(0, |stepped| stepped.verdict.readings[0].used);
-        let is_peak = used > self.peak;
-        if is_peak {
-            (self.peak, self.peak_at) = (used, at);
+impl<'p> Demand<'p> {
+    pub fn new(limit: &'p Limit) -> Self {
+        Self { limit, record: Vec::new(), peak: 0, peak_at: 0, peak_by: 0 }
+    }
+
+    pub fn add(&mut self, visit: &Visit, takes: u64) {
+        let (limit, key) = (SmolStr::default(), SmolStr::default());
+        let meter = Meter { limit, key, window: self.limit.window, max: 0, needs: 0, takes, shadow: false };
+        let reading = record::step_sole(&mut self.record, &meter, visit.at)
+            .or_else(|| Some(record::step(&mut self.record, &[meter], visit.at).ok()?.verdict.readings[0]));
+        let used = reading.map_or(0, |reading| reading.used);
+        if used > self.peak {
+            (self.peak, self.peak_at, self.peak_by) = (used, visit.at, visit.visitor());
         }
-        is_peak
     }
 }

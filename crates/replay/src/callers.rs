@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
-use anyhow::{Result, bail};
-use cupo_core::spec::{Key, Org, Per};
-use cupo_core::{Caller, KeyHash, Policy, SECRET_PREFIX, SmolStr};
+use anyhow::{Result, bail, ensure};
+use cupo_core::spec::{Key, Org, Per, Standing};
+use cupo_core::{Caller, KeyHash, Millis, Policy, SECRET_PREFIX, SmolStr};
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
 use crate::Settings;
 use crate::format::plain_name;
@@ -13,6 +14,10 @@ use crate::format::plain_name;
 /// Unknown values that are remembered, to save hashing them again. Guesses must not grow the memory.
 const REMEMBERED_STRANGERS: usize = 10_000;
 const NAMED_STRANGERS: usize = 5;
+/// Each takes about a kilobyte, and a field such as a request's id would make one of every line.
+const MAX_ENROLLED: usize = 1_000_000;
+/// A longer value is remembered by its hash.
+const KEPT_BYTES: usize = 160;
 /// Parts of a field's name that give away a secret.
 const SECRET_NAMES: [&str; 5] = ["authorization", "secret", "token", "api_key", "apikey"];
 
@@ -39,21 +44,42 @@ pub enum Who {
 /// A value that at least one of the policies takes for a customer.
 pub struct Newcomer<'p> {
     /// One for each policy.
-    pub seats: Vec<Option<Seat<'p>>>,
-    /// The value itself, if the customer is not declared. It may be a secret.
-    pub enrolled_as: Option<Box<[u8]>>,
+    pub seats: SmallVec<[Option<Seat<'p>>; 2]>,
+    /// If the customer is not declared.
+    pub enrolled_as: Option<Box<Alias>>,
 }
 
-pub struct Seat<'p> {
-    pub key: Cow<'p, Key>,
-    pub org: Option<Cow<'p, Org>>,
-    /// Of the secret that was used, which may be the one before a rotation.
+/// What is kept of a value that no policy declares.
+pub struct Alias {
+    /// It may be a secret.
+    pub start: Box<[u8]>,
     pub hash: KeyHash,
 }
 
-impl Seat<'_> {
+pub enum Seat<'p> {
+    /// With the hash of the secret that was used, which may be the one before a rotation.
+    Key(Caller<'p>, KeyHash),
+    /// An organisation as its own one key, with every scope.
+    Org(Box<(Key, Cow<'p, Org>)>),
+}
+
+impl<'p> Seat<'p> {
+    fn keyless(org: Cow<'p, Org>) -> Self {
+        Self::Org(Box::new((Key::new(org.id.clone(), Some(org.id.clone()), KeyHash([0; 32])), org)))
+    }
+
     pub fn caller(&self) -> Caller<'_> {
-        Caller { key: &self.key, org: self.org.as_deref() }
+        match self {
+            Self::Key(caller, _) => *caller,
+            Self::Org(seat) => Caller { key: &seat.0, org: Some(&seat.1) },
+        }
+    }
+
+    pub fn standing(&self, at: Millis) -> Standing {
+        match self {
+            Self::Key(caller, hash) => caller.key.standing(hash, at),
+            Self::Org(_) => Standing::Active,
+        }
     }
 }
 
@@ -62,11 +88,13 @@ pub struct Callers<'p> {
     naming: Naming,
     /// For each policy that enrols the customers that it lacks, their plan.
     enrolments: Vec<Option<Option<SmolStr>>>,
-    seen: HashMap<Box<[u8]>, Who>,
+    /// A usual id fits in the table itself, which saves a visit to memory on each line.
+    seen: HashMap<SmallVec<[u8; 24]>, Who>,
     known: u32,
+    enrolled: usize,
     pub newcomers: Vec<Newcomer<'p>>,
     /// The first few values that no policy knows.
-    pub strangers: Vec<Box<[u8]>>,
+    pub strangers: Vec<Alias>,
     /// Once one value proves to be a secret, all are taken for such, whatever the field was said to hold.
     pub holds_secrets: bool,
 }
@@ -85,6 +113,7 @@ impl<'p> Callers<'p> {
             enrolments: policies.iter().map(|policy| enrolment(policy, settings)).collect::<Result<_>>()?,
             seen: HashMap::new(),
             known: 0,
+            enrolled: 0,
             newcomers: Vec::new(),
             strangers: Vec::new(),
             holds_secrets: settings.naming == Naming::Secret
@@ -105,16 +134,34 @@ impl<'p> Callers<'p> {
             }
             _ => value,
         };
-        self.seen.get(value).copied().unwrap_or_else(|| self.meet(value))
+        let digest = (value.len() > KEPT_BYTES).then(|| KeyHash::of(value));
+        let name = digest.as_ref().map_or(value, |digest| &digest.0);
+        self.seen.get(name).copied().unwrap_or_else(|| {
+            let who = self.meet(value);
+            if who != Who::Stranger || self.seen.len() < self.known as usize + REMEMBERED_STRANGERS {
+                self.seen.insert(name.into(), who);
+            }
+            who
+        })
+    }
+
+    pub fn check_room(&self) -> Result<()> {
+        ensure!(
+            self.enrolled <= MAX_ENROLLED,
+            "the logs name more than 1,000,000 customers that the policy lacks; \
+             check that the field names a customer, or replay a shorter period"
+        );
+        Ok(())
     }
 
     #[cold]
     fn meet(&mut self, value: &[u8]) -> Who {
         let hash = KeyHash::of(value);
+        let alias = || Alias { start: value[..value.len().min(KEPT_BYTES)].into(), hash };
         self.holds_secrets |= value.starts_with(SECRET_PREFIX.as_bytes())
             || value.starts_with(b"Basic ")
             || self.policies.iter().any(|policy| policy.directory.key_by_hash(&hash).is_some());
-        let mut seats: Vec<_> =
+        let mut seats: SmallVec<[_; 2]> =
             self.policies.iter().map(|policy| self.declared(policy, value, hash)).collect();
         let is_enrolled =
             seats[0].is_none() && (self.enrolments[0].is_some() || seats.iter().all(Option::is_none));
@@ -122,44 +169,34 @@ impl<'p> Callers<'p> {
             if let (None, Some(plan)) = (&seat, enrolment) {
                 // Named by its hash, which no declared id is and which gives no secret away.
                 let id = SmolStr::from(format!("#{:.20}", hash.to_string()));
-                *seat = Some(keyless(Cow::Owned(Org { id, plan: plan.clone(), ..Org::default() })));
+                *seat = Some(Seat::keyless(Cow::Owned(Org { id, plan: plan.clone(), ..Org::default() })));
             }
         }
         if seats.iter().all(Option::is_none) {
             if self.strangers.len() < NAMED_STRANGERS {
-                self.strangers.push(value.into());
-            }
-            if self.seen.len() < self.known as usize + REMEMBERED_STRANGERS && value.len() <= 256 {
-                self.seen.insert(value.into(), Who::Stranger);
+                self.strangers.push(alias());
             }
             return Who::Stranger;
         }
-        let who = Who::Known(self.known);
+        self.enrolled += usize::from(is_enrolled);
+        self.newcomers.push(Newcomer { seats, enrolled_as: is_enrolled.then(|| alias().into()) });
         self.known += 1;
-        self.newcomers.push(Newcomer { seats, enrolled_as: is_enrolled.then(|| value.into()) });
-        self.seen.insert(value.into(), who);
-        who
+        Who::Known(self.known - 1)
     }
 
     fn declared(&self, policy: &'p Policy, value: &[u8], hash: KeyHash) -> Option<Seat<'p>> {
         let (directory, text) = (&policy.directory, str::from_utf8(value).unwrap_or_default());
         let by_hash = |hash| Some((directory.key_by_hash(&hash)?, hash));
         let (key, hash) = match self.naming {
-            Naming::Org => return directory.org(text).map(|org| keyless(Cow::Borrowed(org))),
+            Naming::Org => return directory.org(text).map(|org| Seat::keyless(Cow::Borrowed(org))),
             Naming::Secret => by_hash(hash)?,
             Naming::Key => (directory.key(text).map(|key| (key, key.sha256)))
                 .or_else(|| by_hash(text.parse().ok()?))
                 .or_else(|| by_hash(hash))?,
         };
         let org = key.org.as_ref().and_then(|id| directory.org(id));
-        Some(Seat { key: Cow::Borrowed(key), org: org.map(Cow::Borrowed), hash })
+        Some(Seat::Key(Caller { key, org }, hash))
     }
-}
-
-/// An organisation as its own one key, with every scope.
-fn keyless(org: Cow<'_, Org>) -> Seat<'_> {
-    let hash = KeyHash([0; 32]);
-    Seat { key: Cow::Owned(Key::new(org.id.clone(), Some(org.id.clone()), hash)), org: Some(org), hash }
 }
 
 /// The plan for the customers that `policy` lacks, unless they are unknown keys.

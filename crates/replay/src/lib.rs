@@ -1,13 +1,15 @@
 //! Recorded traffic through a policy, on the recording's clock.
 //!
 //! A [`Timeline`] is decided line by line, by a [`Replay`]. Access logs become one [`Report`]: a thread
-//! reads their lines into events, while another puts those in order and decides them.
+//! reads their lines into events, while others put those in order and decide them.
 
 #![forbid(unsafe_code)]
 
 mod account;
 mod answer;
 mod callers;
+mod edge;
+mod event;
 mod format;
 mod lines;
 mod order;
@@ -15,6 +17,7 @@ mod reader;
 mod report;
 mod tally;
 mod timeline;
+mod visits;
 
 use std::io::Read;
 use std::sync::mpsc::sync_channel;
@@ -67,10 +70,10 @@ pub fn report(
         let reading = scope.spawn(move || reader.read(|batch| drop(sender.send(batch))));
         for batch in batches {
             tally.welcome(batch.newcomers);
-            order.push(batch.events, |event| tally.count(event));
+            order.push(batch.events, |events| tally.count(events));
         }
         reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })?;
-    let late = order.finish(|event| tally.count(event));
+    let late = order.finish(|events| tally.count(events));
     Ok(Report::new(&policies, tally, reading, late))
 }

@@ -1,13 +1,16 @@
 //! The lines of a file, gzipped or not.
 
 use std::io::{self, Cursor, ErrorKind, Read};
+use std::mem::take;
 use std::ops::Range;
 
 use flate2::read::MultiGzDecoder;
 use memchr::memchr;
 
 /// More than Envoy accepts in all of a request's headers.
-const MAX_LINE_BYTES: usize = 1 << 20;
+pub const MAX_LINE_BYTES: usize = 1 << 20;
+/// A byte order mark and a carriage return, which do not count.
+const FRAME_BYTES: usize = 4;
 pub const TOO_LONG: &str = "the line is longer than 1 MiB";
 /// Small enough to stay in the processor's cache between the read and the parse.
 const READ_BYTES: usize = 128 << 10;
@@ -21,6 +24,8 @@ pub struct Lines<'a> {
     buffer: Vec<u8>,
     unread: Range<usize>,
     number: u64,
+    /// The rest of a line that was too long is still to come.
+    is_skipping: bool,
 }
 
 impl<'a> Lines<'a> {
@@ -32,15 +37,17 @@ impl<'a> Lines<'a> {
         let whole = Cursor::new(start).chain(input);
         let input: Box<dyn Read + Send> =
             if is_gzipped { Box::new(MultiGzDecoder::new(whole)) } else { Box::new(whole) };
-        Ok(Self { input, buffer: vec![0; READ_BYTES], unread: 0..0, number: 0 })
+        Ok(Self { input, buffer: vec![0; READ_BYTES], unread: 0..0, number: 0, is_skipping: false })
     }
 
-    /// The first lines, which are still to be read afterwards.
-    pub fn sample(&mut self) -> Vec<&[u8]> {
+    /// The first lines that are not blank, which are still to be read afterwards.
+    pub fn sample(&mut self) -> io::Result<Vec<&[u8]>> {
+        let Some(first) = self.next_range()? else { return Ok(Vec::new()) };
+        (self.unread.start, self.number, self.is_skipping) = (first.start, self.number - 1, false);
         // A failure comes up again when reading gets there, with its line's number.
         while self.unread.len() < READ_BYTES && self.fill().unwrap_or(false) {}
         let lines = self.buffer[self.unread.clone()].split(|&byte| byte == b'\n');
-        lines.map(content).filter(|line| !line.is_empty()).collect()
+        Ok(lines.map(content).filter(|line| !line.is_empty()).collect())
     }
 
     /// The number of the last line that was read.
@@ -50,29 +57,43 @@ impl<'a> Lines<'a> {
 
     /// The next line that is not blank.
     pub fn next_line(&mut self) -> io::Result<Option<Line<'_>>> {
-        let (mut is_too_long, mut searched) = (false, 0);
+        let Some(line) = self.next_range()? else { return Ok(None) };
+        let text = Some(content(&self.buffer[line]))
+            .filter(|text| !self.is_skipping && text.len() <= MAX_LINE_BYTES);
+        Ok(Some((self.number, text)))
+    }
+
+    /// A line that is too long is told of at once, since it may never end.
+    fn next_range(&mut self) -> io::Result<Option<Range<usize>>> {
+        let mut searched = 0;
         loop {
             let Range { start, end } = self.unread;
             let (line, next) = match memchr(b'\n', &self.buffer[start + searched..end]) {
                 Some(length) => (start..start + searched + length, start + searched + length + 1),
+                None if !self.is_skipping && self.unread.len() > MAX_LINE_BYTES + FRAME_BYTES => {
+                    (self.is_skipping, self.number) = (true, self.number + 1);
+                    return Ok(Some(start..end));
+                }
                 None => {
-                    if self.unread.len() >= MAX_LINE_BYTES {
-                        (is_too_long, self.unread) = (true, 0..0);
+                    if self.is_skipping {
+                        self.unread = 0..0;
                     }
                     searched = self.unread.len();
                     if self.fill()? {
                         continue;
                     }
-                    if self.unread.is_empty() && !is_too_long {
+                    if self.unread.is_empty() {
                         return Ok(None);
                     }
                     (self.unread.clone(), self.unread.end)
                 }
             };
             (self.unread.start, searched) = (next, 0);
-            self.number += 1;
-            if is_too_long || !content(&self.buffer[line.clone()]).is_empty() {
-                return Ok(Some((self.number, (!is_too_long).then(|| content(&self.buffer[line])))));
+            if !take(&mut self.is_skipping) {
+                self.number += 1;
+                if !content(&self.buffer[line.clone()]).is_empty() {
+                    return Ok(Some(line));
+                }
             }
         }
     }
@@ -84,7 +105,7 @@ impl<'a> Lines<'a> {
             self.unread = 0..self.unread.len();
         }
         if self.unread.end == self.buffer.len() {
-            self.buffer.resize(self.buffer.len() * 2, 0);
+            self.buffer.resize(self.buffer.len() + READ_BYTES, 0);
         }
         loop {
             match self.input.read(&mut self.buffer[self.unread.end..]) {

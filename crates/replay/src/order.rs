@@ -2,7 +2,7 @@
 
 use cupo_core::Millis;
 
-use crate::reader::Event;
+use crate::event::Event;
 
 /// How many lines later than its place a request may be logged. Counting lines and not time bounds the
 /// memory, and one line with a wild date holds up no other.
@@ -22,7 +22,7 @@ impl Order {
     }
 
     /// Passes on, in order, the events that no longer have to wait.
-    pub fn push(&mut self, events: Vec<Event>, pass: impl FnMut(&Event)) {
+    pub fn push(&mut self, events: Vec<Event>, pass: impl FnOnce(&[Event])) {
         self.waiting.extend(events);
         if self.waiting.len() >= 2 * self.slack {
             self.release(self.waiting.len() - self.slack, pass);
@@ -30,23 +30,20 @@ impl Order {
     }
 
     /// Passes on the rest, and returns how many events came too late to be passed on.
-    pub fn finish(mut self, pass: impl FnMut(&Event)) -> u64 {
+    pub fn finish(mut self, pass: impl FnOnce(&[Event])) -> u64 {
         self.release(self.waiting.len(), pass);
         self.late
     }
 
-    fn release(&mut self, count: usize, mut pass: impl FnMut(&Event)) {
+    fn release(&mut self, count: usize, pass: impl FnOnce(&[Event])) {
         // Stable, so that requests of one instant stay as they were logged.
         self.waiting.sort_by_key(|event| event.at);
-        for event in &self.waiting[..count] {
-            // Deciding it at the present time instead would invent a burst.
-            if event.at < self.clock {
-                self.late += 1;
-            } else {
-                self.clock = event.at;
-                pass(event);
-            }
-        }
+        // Deciding these at the present time instead would invent a burst.
+        let late = self.waiting[..count].partition_point(|event| event.at < self.clock);
+        let due = &self.waiting[late..count];
+        self.late += late as u64;
+        self.clock = due.last().map_or(self.clock, |event| event.at);
+        pass(due);
         self.waiting.drain(..count);
     }
 }
@@ -58,10 +55,12 @@ mod tests {
     fn ordered(slack: usize, times: &[Millis]) -> (Vec<Millis>, u64) {
         let (mut order, mut passed) = (Order::new(slack), Vec::new());
         for &at in times {
-            order.push(vec![Event { at, ..Event::default() }], |event| passed.push(event.at));
+            let mut event = Event::default();
+            event.at = at;
+            order.push(vec![event], |due| passed.extend(due.iter().map(|event| event.at)));
             assert!(order.waiting.len() < 2 * slack);
         }
-        let late = order.finish(|event| passed.push(event.at));
+        let late = order.finish(|due| passed.extend(due.iter().map(|event| event.at)));
         (passed, late)
     }
 

@@ -2,6 +2,8 @@
 
 use cupo_core::{KeyHash, Policy};
 
+use crate::callers::Alias;
+
 const SHOWN_CHARACTERS: usize = 160;
 /// No date, address or usual word is this long, and hardly any secret is shorter.
 const SUSPECT_LENGTH: usize = 16;
@@ -13,10 +15,10 @@ pub struct Discretion<'a> {
 
 impl Discretion<'_> {
     /// A value of the customer's field.
-    pub fn name(&self, value: &[u8]) -> String {
+    pub fn name(&self, value: &Alias) -> String {
         match self.holds_secrets {
-            true => format!("sha256:{:.12}", KeyHash::of(value).to_string()),
-            false => String::from_utf8_lossy(value).chars().take(SHOWN_CHARACTERS).collect(),
+            true => format!("sha256:{:.12}", value.hash.to_string()),
+            false => String::from_utf8_lossy(&value.start).into(),
         }
     }
 

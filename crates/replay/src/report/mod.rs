@@ -5,10 +5,12 @@ mod table;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::mem::take;
+use std::ptr;
 
 use cupo_core::spec::Per;
 use cupo_core::time::Timestamp;
-use cupo_core::{Allowance, Limit, Millis, Policy, SmolStr};
+use cupo_core::{Allowance, Limit, Millis, Policy, Rules, SmolStr};
 use serde::Serialize;
 
 use self::discretion::Discretion;
@@ -96,7 +98,7 @@ pub struct UnreadableLine {
 impl Report {
     pub(crate) fn new(
         policies: &[&Policy],
-        tally: Tally<'_>,
+        mut tally: Tally<'_>,
         reading: Reading<'_>,
         out_of_order: u64,
     ) -> Self {
@@ -104,13 +106,13 @@ impl Report {
         let discretion = Discretion { policies, holds_secrets: reading.callers.holds_secrets };
         let elapsed = tally.period.map_or(0, |(first, last)| last - first);
 
-        let describe = |customer: tally::Customer| Customer {
-            peaks: peaks(rules.limits(), &customer),
+        let called = take(&mut tally.customers).into_iter().filter(|customer| customer.account.calls > 0);
+        let describe = |customer: tally::Customer<'_>| Customer {
+            peaks: peaks(rules, &tally, &customer),
             id: customer.enrolled_as.map_or_else(|| customer.id.to_string(), |name| discretion.name(&name)),
             plan: customer.plan,
             calls: Calls::new(customer.account, elapsed, compares),
         };
-        let called = tally.customers.into_iter().filter(|customer| customer.account.calls > 0);
         let mut customers: Vec<_> = called.map(describe).collect();
         customers.sort_by_cached_key(|Customer { id, calls, peaks, .. }| {
             (Reverse((calls.harm(), calls.refused, peaks.first().map(Peak::load))), id.clone())
@@ -191,23 +193,24 @@ impl Peak {
     }
 }
 
-fn peaks(limits: &[Limit], customer: &tally::Customer) -> Vec<Peak> {
-    let tightest = |(index, limit): (usize, &Limit)| {
-        let peak = |key: Option<&SmolStr>, demands: &[Demand]| {
-            let demand = demands.get(index)?;
-            Some(Peak {
-                limit: limit.name.clone(),
-                shadow: limit.shadow,
-                key: key.filter(|key| **key != customer.id).cloned(),
-                peak: demand.peak,
-                max: demand.allowance?,
-                at: Timestamp(demand.peak_at),
-            })
-        };
-        let of_keys = customer.keys.iter().filter_map(|(key, demands)| peak(Some(key), demands));
-        of_keys.chain(peak(None, &customer.demands)).max_by_key(|peak| (peak.load(), peak.peak))
+fn peaks(rules: &Rules, tally: &Tally<'_>, customer: &tally::Customer<'_>) -> Vec<Peak> {
+    let peak = |Demand { limit, peak, peak_at, peak_by, .. }: &Demand<'_>| {
+        let caller = tally.caller(*peak_by)?;
+        Some(Peak {
+            limit: limit.name.clone(),
+            shadow: limit.shadow,
+            key: Some(&caller.key.id).filter(|key| limit.per == Per::Key && **key != customer.id).cloned(),
+            peak: *peak,
+            max: rules.in_force(limit, caller.org, Some(caller.key), *peak_at)?.allowance,
+            at: Timestamp(*peak_at),
+        })
     };
-    let mut peaks: Vec<_> = limits.iter().enumerate().filter_map(tightest).collect();
+    let tightest = |limit: &Limit| {
+        let met = customer.demands.iter().filter(|demand| demand.peak > 0 && ptr::eq(demand.limit, limit));
+        met.filter_map(peak).max_by_key(|peak| (peak.load(), peak.peak))
+    };
+    let mut peaks = Vec::with_capacity(rules.limits().len());
+    peaks.extend(rules.limits().iter().filter_map(tightest));
     peaks.sort_by_key(|peak| Reverse(peak.load()));
     peaks
 }

@@ -1,0 +1,136 @@
+//! Deciding events under one policy.
+
+use cupo_core::{
+    Call, Charge, Code, Credential, Decision, Lookup, MemoryStore, Millis, Owner, Passage, Pending, Rules,
+    Store, record,
+};
+use hashbrown::HashMap;
+
+use crate::callers::{Seat, Who};
+use crate::event::{Event, Way};
+use crate::visits::{Visit, Visits};
+
+/// A policy, and the counters that the events so far have left.
+pub struct Edge<'p> {
+    pub rules: &'p Rules,
+    /// Its place among the policies.
+    index: usize,
+    /// A log that names organisations cannot tell their keys apart.
+    knows_keys: bool,
+    /// By visitor, unless this policy lacks it.
+    pub seats: Vec<Option<Seat<'p>>>,
+    /// By visitor, the place of its record.
+    tenants: Vec<Option<u32>>,
+    tenant_by_owner: HashMap<Owner, u32>,
+    records: Vec<Vec<u8>>,
+    addresses: MemoryStore,
+}
+
+/// What a report needs of a decision.
+#[derive(Clone, Copy, Default)]
+pub struct Outcome {
+    pub refusal: Option<Code>,
+    /// A shadow limit had no room.
+    pub is_shadowed: bool,
+}
+
+impl<'p> Edge<'p> {
+    pub fn new(index: usize, rules: &'p Rules, knows_keys: bool) -> Self {
+        Self {
+            rules,
+            index,
+            knows_keys,
+            seats: Vec::new(),
+            tenants: Vec::new(),
+            tenant_by_owner: HashMap::new(),
+            records: Vec::new(),
+            addresses: MemoryStore::default(),
+        }
+    }
+
+    /// Takes the next visitor.
+    pub fn welcome(&mut self, seat: Option<Seat<'p>>) {
+        self.tenants.push(seat.as_ref().map(|seat| {
+            *self.tenant_by_owner.entry(seat.caller().owner()).or_insert_with(|| {
+                self.records.push(Vec::new());
+                self.records.len() as u32 - 1
+            })
+        }));
+        self.seats.push(seat);
+    }
+
+    /// An outcome for each event. They must come in the order of their times.
+    pub fn decide(&mut self, events: &[Event], cost_headers: &[String], visits: &mut Visits) -> Vec<Outcome> {
+        let (rules, mut outcomes) = (self.rules, vec![Outcome::default(); events.len()]);
+        // Callers share addresses, so all that depends on those comes first, and in order.
+        for (index, event) in events.iter().enumerate() {
+            let (way, at) = (event.ways[self.index], event.at);
+            let call = call(rules, way, event.who, event.client);
+            let check = event.client.and_then(|_| rules.cap_check(&call));
+            if let Some(refusal) =
+                check.and_then(|check| Rules::cap_refusal(self.addresses.charge(&check, at)))
+            {
+                outcomes[index] = (&refusal).into();
+            } else if let (Who::Known(visitor), Passage::NeedsKey) = (event.who, way.passage)
+                && let Some(tenant) = self.tenants[visitor as usize]
+            {
+                visits.push(Visit::new(index, event, way, visitor, tenant));
+            } else {
+                let pending = rules.assess(&call, Lookup::Unknown, at);
+                outcomes[index] = match event.client {
+                    Some(_) => settle(rules, pending, self.addresses.at(at), event, cost_headers),
+                    // Counting all the calls that have no address as one client's would invent refusals.
+                    None => (&pending.uncounted()).into(),
+                };
+            }
+        }
+        let decided = visits.drain(&mut self.records, |record, visit| {
+            let Some(seat) = &self.seats[visit.visitor()] else { return };
+            let call = call(rules, visit.way, Who::Stranger, None);
+            let mut pending = rules.assess_caller(&call, seat.caller(), seat.standing(visit.at), visit.at);
+            if !self.knows_keys {
+                pending.retain_meters(|meter| meter.key.is_empty());
+            }
+            visit.outcome =
+                settle(rules, pending, store(record, visit.at), &events[visit.event()], cost_headers);
+        });
+        for visit in decided {
+            outcomes[visit.event()] = visit.outcome;
+        }
+        outcomes
+    }
+}
+
+fn call(rules: &Rules, way: Way, who: Who, client: Option<std::net::IpAddr>) -> Call {
+    // `Conflicting` is the one unknown key that no hash in a policy could match.
+    let credential = if who == Who::Nobody { Credential::Missing } else { Credential::Conflicting };
+    let mut call = Call::direct(credential, way.cost(rules));
+    (call.passage, call.route, call.client) = (way.passage, way.route(), client.unwrap_or(call.client));
+    call
+}
+
+fn store(record: &mut Vec<u8>, now: Millis) -> impl Store {
+    move |charge: &Charge| Ok(record::step(record, &charge.meters, now)?.verdict)
+}
+
+/// Makes the charge, and then that for any cost known afterwards.
+fn settle(
+    rules: &Rules,
+    pending: Pending,
+    mut store: impl Store,
+    event: &Event,
+    cost_headers: &[String],
+) -> Outcome {
+    let mut decision = pending.charge_on(&mut store);
+    let told = |header: &str| Some(event.told_cost(cost_headers, header)?.to_string());
+    if let Some(settlement) = rules.settlement(&mut decision, told) {
+        let _ = store.charge(&settlement);
+    }
+    (&decision).into()
+}
+
+impl From<&Decision> for Outcome {
+    fn from(decision: &Decision) -> Self {
+        Self { refusal: decision.refusal, is_shadowed: !decision.shadow_refusals.is_empty() }
+    }
+}

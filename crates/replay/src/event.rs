@@ -1,0 +1,87 @@
+//! A logged request, with all that a decision needs and no text.
+
+use std::net::IpAddr;
+
+use cupo_core::{Millis, Passage, Policy, Rules};
+
+use crate::callers::Who;
+use crate::format::{Entry, Needs};
+
+#[derive(Default)]
+pub struct Event {
+    pub at: Millis,
+    pub who: Who,
+    pub client: Option<IpAddr>,
+    /// Under each policy.
+    pub ways: [Way; 2],
+    /// Boxed twice, to keep small the events of a policy with no such costs.
+    #[allow(clippy::box_collection)]
+    costs: Option<Box<Vec<Option<u64>>>>,
+}
+
+/// Where a policy's routes send a request.
+#[derive(Clone, Copy)]
+pub struct Way {
+    pub passage: Passage,
+    route: Option<u16>,
+}
+
+/// The reply headers that tell a cost, in the order in which an event holds their values.
+pub fn cost_headers(policies: &[&Policy]) -> Vec<String> {
+    let limits = policies.iter().flat_map(|policy| policy.rules.limits());
+    let mut headers: Vec<_> =
+        limits.filter_map(|limit| Some(limit.cost_header.as_ref()?.to_string())).collect();
+    headers.sort();
+    headers.dedup();
+    headers
+}
+
+impl Event {
+    pub fn new(entry: &Entry<'_>, who: Who, policies: &[&Policy], needs: &Needs) -> Self {
+        let mut event = Self { at: entry.at, who, ..Self::default() };
+        for (way, policy) in event.ways.iter_mut().zip(policies) {
+            *way = Way::new(entry, who, &policy.rules);
+        }
+        if needs.addresses {
+            let hops = policies.iter().find_map(|policy| policy.rules.api().trusted_hops);
+            event.client = entry.client(hops.unwrap_or(0));
+        }
+        if !needs.cost_headers.is_empty() {
+            let number = |text| str::from_utf8(text).ok()?.trim().parse().ok();
+            event.costs = Some(Box::new(entry.costs().map(number).collect()));
+        }
+        event
+    }
+
+    /// What the reply said in `header`, which is one of the [`cost_headers`].
+    pub fn told_cost(&self, cost_headers: &[String], header: &str) -> Option<u64> {
+        self.costs.as_ref()?[cost_headers.iter().position(|known| known == header)?]
+    }
+}
+
+impl Way {
+    fn new(entry: &Entry<'_>, who: Who, rules: &Rules) -> Self {
+        let call = rules.screen(entry.method, entry.target, [], || None);
+        // Logs lack the headers that mark a preflight, but a browser never sends a key with one.
+        let is_preflight =
+            who == Who::Nobody && entry.method == b"OPTIONS" && call.passage != Passage::AmbiguousPath;
+        Self {
+            passage: if is_preflight { Passage::Preflight } else { call.passage },
+            route: call.route.and_then(|route| route.try_into().ok()),
+        }
+    }
+
+    pub fn route(self) -> Option<usize> {
+        self.route.map(usize::from)
+    }
+
+    pub fn cost(self, rules: &Rules) -> u64 {
+        self.route().map_or(1, |route| rules.routes()[route].cost.into())
+    }
+}
+
+impl Default for Way {
+    fn default() -> Self {
+        Self { passage: Passage::NeedsKey, route: None }
+    }
+}
