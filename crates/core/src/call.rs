@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
+use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 use crate::reply::RequestId;
@@ -89,11 +90,13 @@ impl Rules {
         claims: impl FnOnce() -> Option<Claims>,
     ) -> Call {
         let mut call = Call::direct(Credential::Missing, 1);
-        let (mut secrets, mut origin, mut asks_method) = (Secrets::default(), None, false);
+        // Read only if no claims come first, since a token is a thousand bytes.
+        let mut key_headers = SmallVec::<[&[u8]; 2]>::new();
+        let (mut origin, mut asks_method) = (None, false);
         for (name, value) in headers {
             let is = |known: &str| name.eq_ignore_ascii_case(known.as_bytes());
             if is(&self.key_header) {
-                secrets.read(value, self.api().key_header.is_none());
+                key_headers.push(value);
             } else if is("x-request-id") {
                 call.request_id = RequestId::parse(value);
             } else if is("content-type") {
@@ -124,8 +127,10 @@ impl Rules {
             self.counts_by_address()
         } else {
             let claims = self.spec().identity.as_ref().and_then(|_| claims());
-            call.credential =
-                claims.map_or_else(|| secrets.credential(), |claims| Credential::Verified(claims.into()));
+            call.credential = match claims {
+                Some(claims) => Credential::Verified(claims.into()),
+                None => Secrets::of(&key_headers, self.api().key_header.is_none()).credential(),
+            };
             self.spec().auth_failures.is_some()
         };
         if counts_address && let Some(address) = client() {
@@ -159,6 +164,12 @@ struct Secrets<'a> {
 }
 
 impl<'a> Secrets<'a> {
+    fn of(headers: &[&'a [u8]], is_bearer: bool) -> Self {
+        let mut secrets = Self::default();
+        headers.iter().for_each(|value| secrets.read(value, is_bearer));
+        secrets
+    }
+
     /// Hosts join repeated headers with a comma, which an imported secret may also hold.
     fn read(&mut self, mut value: &'a [u8], is_bearer: bool) {
         let starts_another = |rest: &[u8]| match is_bearer {

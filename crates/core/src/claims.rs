@@ -14,7 +14,7 @@ pub struct Claims {
     /// Without it, the organisation is its own one key.
     pub key: Option<SmolStr>,
     pub plan: Option<SmolStr>,
-    pub scopes: Vec<String>,
+    pub scopes: Vec<SmolStr>,
 }
 
 impl Claims {
@@ -55,7 +55,9 @@ impl Rules {
         let known = key.filter(|key| key.org == claims.org);
         let standing = known.map_or(Standing::Active, |key| key.standing(&key.sha256, now));
         let mut key = known.cloned().unwrap_or_else(|| Key::new(key_id.clone(), None, KeyHash([0; 32])));
-        key.scopes = Some(claims.scopes.clone());
+        let needed = self.route_of(call).and_then(|route| route.scope.as_ref());
+        let held = needed.filter(|&needed| claims.scopes.iter().any(|scope| scope == needed));
+        key.scopes = Some(held.into_iter().cloned().collect());
 
         let pending = self.assess_caller(call, Caller { key: &key, org: Some(&org) }, standing, now);
         let has_no_plan = plan.is_none() && !self.plans().is_empty();

@@ -52,7 +52,7 @@ impl Pending {
     /// The decision, given the counters' answer to the charge.
     pub fn conclude(self, answer: Result<Verdict, StoreError>) -> Decision {
         let Self { mut decision, charge } = self;
-        let Some(Charge { owner, meters }) = charge else { return decision };
+        let Some(Charge { owner, mut meters }) = charge else { return decision };
         if decision.refusal == Some(Code::InvalidApiKey) {
             // Other wrong keys may have reached the cap since it was checked.
             return Rules::cap_refusal(answer).unwrap_or(decision);
@@ -62,11 +62,12 @@ impl Pending {
         };
         let mut unsettled = SmallVec::new();
         decision.quotas.reserve_exact(meters.len());
-        for (meter, &reading) in meters.into_iter().zip(&verdict.readings) {
+        for (meter, &reading) in meters.iter_mut().zip(&verdict.readings) {
             if verdict.admitted && reading.has_room && meter.takes == 0 {
                 unsettled.push(meter.clone());
             }
-            let Meter { limit, window, max, shadow, .. } = meter;
+            let Meter { window, max, shadow, .. } = *meter;
+            let limit = std::mem::take(&mut meter.limit);
             if !shadow {
                 decision.quotas.push(Quota { limit, window, max, reading, at: verdict.at });
             } else if !reading.has_room {

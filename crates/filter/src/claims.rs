@@ -86,10 +86,10 @@ fn text(value: &[u8]) -> Option<SmolStr> {
     (number.fract() == 0.0 && number.abs() < EXACT_INTEGERS).then(|| (number as i64).to_string().into())
 }
 
-fn scopes(value: &[u8]) -> Vec<String> {
+fn scopes(value: &[u8]) -> Vec<SmolStr> {
     match field(value, LIST) {
-        Some(list) => fields(list).filter_map(|(_, item)| text(item)).map(String::from).collect(),
-        None => text(value).unwrap_or_default().split_whitespace().map(String::from).collect(),
+        Some(list) => fields(list).filter_map(|(_, item)| text(item)).collect(),
+        None => text(value).unwrap_or_default().split_ascii_whitespace().map(SmolStr::from).collect(),
     }
 }
 

@@ -91,7 +91,7 @@ impl Gate {
             None => rules.assess_among(call, directory, host::now),
             Some(follower) => rules.assess_among(
                 call,
-                &Following { declared: directory, replica: &follower.replica },
+                &Following { declared: directory, replica: &follower.replica.current() },
                 host::now,
             ),
         };

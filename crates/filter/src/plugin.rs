@@ -74,7 +74,7 @@ impl RootContext for Plugin {
         if let (Some(follower), Some(reporter)) = (&gate.follower, &gate.reporter) {
             let now = host::now();
             follower.tick(now);
-            reporter.borrow_mut().tick(now, follower.replica.is_current());
+            reporter.borrow_mut().tick(now, follower.replica.current().is_current());
             let resets = follower.replica.position().resets;
             if std::mem::replace(&mut self.resets, resets) != resets
                 && let Some(batcher) = &gate.batcher

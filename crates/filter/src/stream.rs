@@ -101,7 +101,8 @@ impl Stream {
     }
 
     fn answer_readiness(&self) {
-        let is_ready = self.gate.follower.as_ref().is_none_or(|follower| follower.replica.is_ready());
+        let is_ready =
+            self.gate.follower.as_ref().is_none_or(|follower| follower.replica.current().is_ready());
         let headers = [("content-type", "application/json"), ("cache-control", "no-store")];
         let reply = Reply {
             status: if is_ready { 200 } else { 503 },

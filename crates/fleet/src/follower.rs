@@ -7,6 +7,7 @@ use cupo_core::{Caller, Claims, Customers, Directory, KeyHash, Lookup, Millis};
 use serde::{Deserialize, Serialize};
 
 use crate::feed::{Page, Query, SILENCE};
+use crate::stored::Stamp;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Position {
@@ -37,6 +38,10 @@ pub enum Progress {
 impl Position {
     pub fn query(&self) -> Query {
         Query { after: self.after, wait: self.is_caught_up }
+    }
+
+    pub(crate) fn stamp(&self) -> Stamp {
+        Stamp { generation: self.generation, through: self.after }
     }
 
     /// Moves past the page that answered [`query`](Self::query).

@@ -11,6 +11,7 @@ pub mod usage;
 
 mod follower;
 mod link;
+mod recent;
 mod replica;
 mod shared_replica;
 mod stored;

@@ -10,10 +10,12 @@ use cupo_core::{KeyHash, Millis, StoreError};
 use serde::{Deserialize, Serialize};
 
 use crate::feed::{Entry, Page};
+use crate::recent::{Changes, Recent};
 use crate::stored::{self, Name, Stamp};
 use crate::{Position, Progress, Replica};
 
 const STATE: &str = "cupo.1.feed";
+const CHANGES: &str = "cupo.1.changes";
 const PREFIX: &str = "cupo.1.d";
 /// A million keys and their organisations mostly get a bucket each.
 const BUCKETS: u32 = 1 << 21;
@@ -31,8 +33,11 @@ pub struct SharedReplica<S> {
 struct Inner<S> {
     shared: S,
     names: BucketNames,
-    /// As last read.
+    /// As last read, and the bytes that it was read from.
     state: State,
+    state_bytes: Vec<u8>,
+    /// True as of the position in `state`.
+    recent: Recent,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -47,7 +52,8 @@ struct State {
 impl<S: SharedData> SharedReplica<S> {
     /// `seed` is the same for all workers, and `worker` different for each.
     pub fn new(shared: S, seed: &[u8; 16], worker: u128, needs_ids: bool) -> Self {
-        let inner = Inner { shared, names: BucketNames::new(seed), state: State::default() };
+        let (names, state, recent) = (BucketNames::new(seed), State::default(), Recent::default());
+        let inner = Inner { shared, names, state, state_bytes: Vec::new(), recent };
         Self { worker, needs_ids, inner: inner.into() }
     }
 
@@ -75,6 +81,16 @@ impl<S: SharedData> SharedReplica<S> {
         });
     }
 
+    /// The copy as it now stands, for one request. Reading the position first makes a change take effect on
+    /// all workers at once, and makes a miss mean that the key is unknown.
+    pub fn current(&self) -> impl Replica {
+        let mut inner = self.inner.borrow_mut();
+        if inner.read_state().is_err() {
+            inner.recent = Recent::default();
+        }
+        Current(self)
+    }
+
     /// As last read.
     pub fn position(&self) -> Position {
         self.inner.borrow().state.position.clone()
@@ -83,7 +99,7 @@ impl<S: SharedData> SharedReplica<S> {
     /// Takes the answer to the query of `asked`; no page is a failure. `None` if nothing came of it.
     pub fn apply(&self, asked: &Position, page: Option<Page>) -> Option<Progress> {
         let mut inner = self.inner.borrow_mut();
-        inner.update_state(|_, _| {}).ok()?;
+        inner.read_state().ok()?;
         // Another worker may have taken over while the query was out.
         if inner.state.position != *asked {
             return None;
@@ -92,8 +108,8 @@ impl<S: SharedData> SharedReplica<S> {
         let progress = page.as_ref().map(|page| position.advance(page, inner.shared.now()));
         match page {
             Some(page) if progress == Some(Progress::Apply) => {
-                let stamp = Stamp { generation: position.generation, through: page.through };
-                page.entries.iter().try_for_each(|entry| inner.store(entry, stamp)).ok()?;
+                page.entries.iter().try_for_each(|entry| inner.store(entry, position.stamp())).ok()?;
+                inner.announce(asked.stamp(), position.stamp(), &page).ok()?;
             }
             Some(_) => {}
             None => position.break_off(),
@@ -105,31 +121,58 @@ impl<S: SharedData> SharedReplica<S> {
         });
         moved.ok().and(progress)
     }
-
-    fn find<T>(&self, name: Name<'_>, decode: fn(&[u8]) -> Option<T>) -> Option<T> {
-        let mut inner = self.inner.borrow_mut();
-        inner.find(name, decode).or_else(|| {
-            // A miss means something only as of a position that was read before it.
-            let before = inner.state.position.clone();
-            inner.update_state(|_, _| {}).ok()?;
-            if inner.state.position == before { None } else { inner.find(name, decode) }
-        })
-    }
 }
 
 impl<S: SharedData> Inner<S> {
+    fn read_state(&mut self) -> Result<S::Version, StoreError> {
+        let (bytes, version) = self.shared.get(STATE)?;
+        if bytes != self.state_bytes {
+            self.adopt(postcard::from_bytes(&bytes).unwrap_or_default(), bytes);
+        }
+        Ok(version)
+    }
+
     fn update_state(&mut self, change: impl Fn(&mut State, Millis)) -> Result<(), StoreError> {
         loop {
-            let (bytes, version) = self.shared.get(STATE)?;
-            self.state = postcard::from_bytes(&bytes).unwrap_or_default();
+            let version = self.read_state()?;
             let mut state = self.state.clone();
             change(&mut state, self.shared.now());
-            let encode = |state| postcard::to_allocvec(state).unwrap_or_default();
-            if state == self.state || self.shared.swap(STATE, &encode(&state), version)? {
-                self.state = state;
+            if state == self.state {
+                return Ok(());
+            }
+            let bytes = postcard::to_allocvec(&state).unwrap_or_default();
+            if self.shared.swap(STATE, &bytes, version)? {
+                self.adopt(state, bytes);
                 return Ok(());
             }
         }
+    }
+
+    fn adopt(&mut self, state: State, bytes: Vec<u8>) {
+        let (from, to) = (self.state.position.stamp(), state.position.stamp());
+        if state.position.complete != self.state.position.complete {
+            // What the new copy lacks is gone, and no change names it.
+            self.recent = Recent::default();
+        } else if from != to {
+            let changes = self.read_changes().map(|(changes, _)| changes).unwrap_or_default();
+            self.recent.catch_up(from, to, &changes);
+        }
+        (self.state, self.state_bytes) = (state, bytes);
+    }
+
+    fn read_changes(&mut self) -> Result<(Changes, S::Version), StoreError> {
+        let (bytes, version) = self.shared.get(CHANGES)?;
+        Ok((postcard::from_bytes(&bytes).unwrap_or_default(), version))
+    }
+
+    /// A lost race does no harm: workers forget everything when the changes do not cover their way.
+    fn announce(&mut self, from: Stamp, through: Stamp, page: &Page) -> Result<(), StoreError> {
+        if from != through {
+            let (mut changes, version) = self.read_changes()?;
+            changes.extend(from, through, page);
+            self.shared.swap(CHANGES, &postcard::to_allocvec(&changes).unwrap_or_default(), version)?;
+        }
+        Ok(())
     }
 
     fn find<T>(&mut self, name: Name<'_>, decode: fn(&[u8]) -> Option<T>) -> Option<T> {
@@ -182,30 +225,40 @@ impl<S: SharedData> Inner<S> {
     }
 }
 
-impl<S: SharedData> Replica for SharedReplica<S> {
+struct Current<'a, S>(&'a SharedReplica<S>);
+
+impl<S: SharedData> Replica for Current<'_, S> {
     fn key_by_hash(&self, hash: &KeyHash) -> Option<Cow<'_, Key>> {
-        self.find(Name::hash(hash), stored::decode_key).map(Cow::Owned)
+        let mut inner = self.0.inner.borrow_mut();
+        let key = inner.recent.keys.values.get(hash).cloned().or_else(|| {
+            inner
+                .find(Name::hash(hash), stored::decode_key)
+                .inspect(|key| inner.recent.keys.offer(*hash, key))
+        });
+        key.map(Cow::Owned)
     }
 
-    // Verified callers are mostly unknown to the directory, so these two misses must stay cheap.
     fn key_by_id(&self, id: &str) -> Option<Cow<'_, Key>> {
-        self.inner.borrow_mut().find(Name::key(id), stored::decode_key).map(Cow::Owned)
+        self.0.inner.borrow_mut().find(Name::key(id), stored::decode_key).map(Cow::Owned)
     }
 
     fn org(&self, id: &str) -> Option<Cow<'_, Org>> {
-        self.inner.borrow_mut().find(Name::org(id), stored::decode_org).map(Cow::Owned)
+        let mut inner = self.0.inner.borrow_mut();
+        let org = inner.recent.orgs.values.get(id).cloned().or_else(|| {
+            inner
+                .find(Name::org(id), stored::decode_org)
+                .inspect(|org| inner.recent.orgs.offer(id.into(), org))
+        });
+        org.map(Cow::Owned)
     }
 
     fn is_ready(&self) -> bool {
-        let is_ready = |State { position, ids_from, .. }: &State| {
-            position.is_ready() && (!self.needs_ids || ids_from.is_some_and(|from| position.complete >= from))
-        };
-        let mut inner = self.inner.borrow_mut();
-        is_ready(&inner.state) || (inner.update_state(|_, _| {}).is_ok() && is_ready(&inner.state))
+        let State { position, ids_from, .. } = &self.0.inner.borrow().state;
+        position.is_ready() && (!self.0.needs_ids || ids_from.is_some_and(|from| position.complete >= from))
     }
 
     fn is_current(&self) -> bool {
-        let mut inner = self.inner.borrow_mut();
+        let mut inner = self.0.inner.borrow_mut();
         let now = inner.shared.now();
         inner.state.position.is_current(now)
     }

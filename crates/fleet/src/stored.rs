@@ -1,4 +1,4 @@
-//! The directory's entries as shared data holds them: in postcard, since each request decodes two.
+//! The directory's entries as shared data holds them: in postcard, since a request may decode two.
 
 use cupo_core::spec::{Key, Org, Override, Previous};
 use cupo_core::time::Timestamp;
@@ -32,7 +32,7 @@ impl<'a> Name<'a> {
 }
 
 /// How recent an entry is.
-#[derive(Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub(crate) struct Stamp {
     pub generation: u32,
     pub through: u64,

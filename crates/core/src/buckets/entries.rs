@@ -65,10 +65,28 @@ pub(super) fn evict(bucket: &mut Vec<u8>, down_to_bytes: usize) -> Result<(), St
     Ok(())
 }
 
-pub(super) fn push(bucket: &mut Vec<u8>, owner: &[u8], record: &[u8]) {
-    bucket.reserve_exact(ENTRY_HEADER + owner.len() + record.len());
-    bucket.push(owner.len() as u8);
-    bucket.extend_from_slice(&(record.len() as u32).to_le_bytes());
-    bucket.extend_from_slice(owner);
-    bucket.extend_from_slice(record);
+/// Turns a bucket into its `own` record, and leaves the other entries in `others`.
+///
+/// A record is usually all of its bucket, and a copy of a large one would push Envoy out of the first cache.
+pub(super) fn split(mut bucket: Vec<u8>, own: Option<Entry>, others: &mut Vec<u8>) -> Vec<u8> {
+    let (start, record) = own.map_or((0, 0..0), |own| (own.start, own.record));
+    others.clear();
+    others.extend_from_slice(&bucket[..start]);
+    others.extend_from_slice(&bucket[record.end..]);
+    bucket.truncate(record.end);
+    bucket.drain(..record.start);
+    bucket
+}
+
+/// Undoes [`split`].
+pub(super) fn join(others: &mut Vec<u8>, owner: &[u8], mut record: Vec<u8>) -> Vec<u8> {
+    let length = record.len();
+    others.push(owner.len() as u8);
+    others.extend_from_slice(&(length as u32).to_le_bytes());
+    others.extend_from_slice(owner);
+    record.reserve_exact(others.len());
+    record.resize(others.len() + length, 0);
+    record.copy_within(..length, others.len());
+    record[..others.len()].copy_from_slice(others);
+    record
 }

@@ -9,7 +9,7 @@ mod entries;
 use siphasher::sip::SipHasher13;
 use smallvec::SmallVec;
 
-use self::entries::{ENTRY_HEADER, evict, find, push, retain};
+use self::entries::{ENTRY_HEADER, evict, find, join, retain, split};
 use crate::StoreError::Unreadable;
 use crate::address::Network;
 use crate::record;
@@ -58,13 +58,14 @@ impl Table {
 #[derive(Debug)]
 pub struct Buckets {
     names: BucketNames,
-    record: Vec<u8>,
+    /// The entries that share a bucket with the record in hand.
+    others: Vec<u8>,
 }
 
 impl Buckets {
     /// Every worker must have the same `seed`.
     pub fn new(seed: &[u8; 16]) -> Self {
-        Self { names: BucketNames::new(seed), record: Vec::new() }
+        Self { names: BucketNames::new(seed), others: Vec::new() }
     }
 
     pub fn charge(
@@ -89,9 +90,7 @@ impl Buckets {
         let owner = owner_name(&charge.owner)?;
         let (bucket, _) = shared.get(self.names.name(table.prefix, table.buckets, &owner))?;
         let Some(own) = find(&bucket, &owner)? else { return Ok(None) };
-        self.record.clear();
-        self.record.extend_from_slice(&bucket[own.record]);
-        match record::step(&mut self.record, &charge.meters, shared.now())? {
+        match record::step(&mut bucket[own.record].to_vec(), &charge.meters, shared.now())? {
             stepped if stepped.changed => self.charge(shared, table, charge).map(Some),
             stepped => Ok(Some(stepped.verdict)),
         }
@@ -116,37 +115,28 @@ impl Buckets {
         let name = self.names.name(table.prefix, table.buckets, &owner);
         // A lost race means that another worker got through, so the loop cannot hold all of them.
         loop {
-            let (mut bucket, version) = shared.get(name)?;
+            let (bucket, version) = shared.get(name)?;
             // After the read: an earlier time would look like a clock that stepped back.
             let now = shared.now();
             let own = find(&bucket, &owner)?;
-            self.record.clear();
-            self.record.extend_from_slice(own.as_ref().map_or(&[], |entry| &bucket[entry.record.clone()]));
-            let (changed, result) = step(&mut self.record, now)?;
+            let old_expiry = own.as_ref().map_or(0, |own| own.expires_at);
+            let mut record = split(bucket, own, &mut self.others);
+            let (changed, result) = step(&mut record, now)?;
             if !changed {
                 return Ok(result);
             }
-            let old_expiry = own.as_ref().map_or(0, |own| own.expires_at);
-            retain(&mut bucket, |entry| {
-                own.as_ref().is_none_or(|own| own.start != entry.start) && entry.expires_at > now
-            })?;
+            let expiry = record::expires_at(&record).unwrap_or(now);
+            retain(&mut self.others, |entry| entry.expires_at > now)?;
             match table.when_full {
                 WhenFull::Grow => {}
                 WhenFull::Refuse { records } => census::admit(shared, table, records, old_expiry, now)?,
                 WhenFull::Evict { bytes } => {
-                    evict(&mut bucket, bytes.saturating_sub(ENTRY_HEADER + owner.len() + self.record.len()))?;
+                    evict(&mut self.others, bytes.saturating_sub(ENTRY_HEADER + owner.len() + record.len()))?;
                 }
             }
-            push(&mut bucket, &owner, &self.record);
-            if shared.swap(name, &bucket, version)? {
+            if shared.swap(name, &join(&mut self.others, &owner, record), version)? {
                 if let WhenFull::Refuse { .. } = table.when_full {
-                    census::note(
-                        shared,
-                        table,
-                        old_expiry,
-                        record::expires_at(&self.record).unwrap_or(now),
-                        now,
-                    )?;
+                    census::note(shared, table, old_expiry, expiry, now)?;
                 }
                 return Ok(result);
             }

@@ -5,12 +5,12 @@ mod layout;
 mod log;
 mod slots;
 
-use smallvec::SmallVec;
+use smallvec::smallvec;
 
 use self::counter::Counter;
 pub use self::layout::expires_at;
 use self::layout::{RECORD_HEADER, Slot};
-use self::slots::{State, find_counters, write, write_sole};
+use self::slots::{State, States, find_counters, write, write_sole};
 use crate::{Meter, Millis, Reading, StoreError, Verdict, Window};
 
 /// A record this large takes no new counter: about 40,000 keys of one organisation, all within a window.
@@ -21,14 +21,15 @@ pub const MAX_BYTES: usize = 4 << 20;
 /// If every meter that is not a shadow has room, each meter with room is charged. Otherwise none is.
 /// On an error the record is left as it was.
 pub fn step(record: &mut Vec<u8>, meters: &[Meter], now: Millis) -> Result<Stepped, StoreError> {
-    let mut states: SmallVec<[State; 2]> = meters.iter().map(|_| State::default()).collect();
+    let mut states = States::new();
+    states.resize(meters.len(), State::default());
     let others = find_counters(record, meters, now, &mut states)?;
 
-    let mut verdict = Verdict { at: now, admitted: true, readings: SmallVec::new() };
-    for (meter, state) in meters.iter().zip(&states) {
-        let reading = state.read(record, meter, now)?;
+    let mut verdict =
+        Verdict { at: now, admitted: true, readings: smallvec![Reading::default(); meters.len()] };
+    for ((meter, state), reading) in meters.iter().zip(&states).zip(&mut verdict.readings) {
+        *reading = state.read(record, meter, now)?;
         verdict.admitted &= reading.has_room || meter.shadow;
-        verdict.readings.push(reading);
     }
 
     let mut changed = false;
@@ -75,7 +76,8 @@ pub fn mirror(
     verdict: &Verdict,
     now: Millis,
 ) -> Result<bool, StoreError> {
-    let mut states: SmallVec<[State; 2]> = meters.iter().map(|_| State::default()).collect();
+    let mut states = States::new();
+    states.resize(meters.len(), State::default());
     let others = find_counters(record, meters, now, &mut states)?;
     for ((meter, state), reading) in meters.iter().zip(&mut states).zip(&verdict.readings) {
         let fits = state.start > 0 || (reading.used > 0 && others.live_bytes < MAX_BYTES);

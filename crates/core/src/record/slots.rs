@@ -1,12 +1,19 @@
 //! Finding a charge's counters in a record, and writing them back.
 
+use std::cmp::Reverse;
+
+use smallvec::SmallVec;
+
 use super::counter::Counter;
 use super::layout::{self, RECORD_HEADER, Slot, expires_at};
 use super::log;
 use crate::{Meter, Millis, Reading, StoreError};
 
+/// On the stack for any usual number of limits.
+pub(super) type States = SmallVec<[State; 12]>;
+
 /// One meter's counter during a step, and where its bytes are.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct State {
     pub counter: Counter,
     /// 0 for a counter that the record does not hold.
@@ -79,10 +86,13 @@ pub(super) fn find_counters(
         return Err(StoreError::Unreadable);
     }
     let mut others = Others::default();
-    let mut start = RECORD_HEADER;
+    let (mut start, mut first_missing) = (RECORD_HEADER, 0);
     while start < record.len() {
         let slot = Slot::at(record, start)?;
-        match meters.iter().zip(&mut *states).find(|(meter, state)| state.start == 0 && slot.is_for(meter)) {
+        // Slots are mostly in the order of the meters, so the first one tried is the one.
+        first_missing += states[first_missing..].iter().take_while(|state| state.start > 0).count();
+        let mut missing = meters[first_missing..].iter().zip(&mut states[first_missing..]);
+        match missing.find(|(meter, state)| state.start == 0 && slot.is_for(meter)) {
             Some((meter, state)) => *state = State::of(&slot, meter, now)?,
             None => {
                 let counter = slot.counter();
@@ -99,15 +109,16 @@ pub(super) fn find_counters(
 }
 
 pub(super) fn write(record: &mut Vec<u8>, meters: &[Meter], states: &[State], others: &Others, now: Millis) {
+    let mut resized = SmallVec::<[&State; 8]>::new();
+    for state in states.iter().filter(|state| state.changed && state.start > 0) {
+        match state.appended.is_some() || state.log_start < state.live_log_start {
+            true => resized.push(state),
+            false => layout::write_slot(record, state.start, state.end - state.start, &state.counter),
+        }
+    }
     // From the last slot to the first, so that resizing one moves none of those still to write.
-    let mut written_from = usize::MAX;
-    let to_rewrite = |state: &&State| state.changed && state.start > 0;
-    while let Some(state) = states
-        .iter()
-        .filter(to_rewrite)
-        .filter(|state| state.start < written_from)
-        .max_by_key(|state| state.start)
-    {
+    resized.sort_unstable_by_key(|state| Reverse(state.start));
+    for state in resized {
         let before = record.len();
         if let Some(entry) = state.appended {
             log::encode(entry, |byte| record.push(byte));
@@ -121,7 +132,6 @@ pub(super) fn write(record: &mut Vec<u8>, meters: &[Meter], states: &[State], ot
         }
         let length = state.end - state.start + record.len() - before;
         layout::write_slot(record, state.start, length, &state.counter);
-        written_from = state.start;
     }
     let mut expiry = others.expires_at;
     for (meter, state) in meters.iter().zip(states) {

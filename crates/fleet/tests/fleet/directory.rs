@@ -14,12 +14,14 @@ use serde_json::json;
 struct Host {
     values: RefCell<HashMap<String, Vec<u8>>>,
     now: Cell<Millis>,
+    reads: Cell<usize>,
 }
 
 impl SharedData for &Host {
     type Version = ();
 
     fn get(&mut self, name: &str) -> Result<(Vec<u8>, ()), StoreError> {
+        self.reads.set(self.reads.get() + 1);
         Ok((self.values.borrow().get(name).cloned().unwrap_or_default(), ()))
     }
 
@@ -81,16 +83,16 @@ fn a_key_is_unknown_only_while_the_copy_is_current() {
             Some(page) => drop(memory.apply(page, crate::START)),
             None => memory.position.break_off(),
         }
-        assert_eq!(["one", "two"].map(|secret| find(&reader, secret)), expected, "step {step}");
+        assert_eq!(["one", "two"].map(|secret| find(&reader.current(), secret)), expected, "step {step}");
         assert_eq!(
             ["one", "two"].map(|secret| find(&memory.at(crate::START), secret)),
             expected,
             "step {step}"
         );
-        assert_eq!(reader.is_ready(), step > 0);
+        assert_eq!(reader.current().is_ready(), step > 0);
     }
     host.now.set(SILENCE);
-    assert_eq!(["one", "two"].map(|secret| find(&reader, secret)), ["a", "Unavailable"]);
+    assert_eq!(["one", "two"].map(|secret| find(&reader.current(), secret)), ["a", "Unavailable"]);
 }
 
 #[test]
@@ -103,7 +105,7 @@ fn a_worker_that_lost_its_lease_cannot_undo_its_successors_work() {
     assert!(successor.lease() && !stalled.lease());
     successor.apply(&successor.position(), Some(page(3, false, vec![acme(), key("a", "two", &["one"])])));
     assert_eq!(stalled.apply(&asked, Some(page(2, false, vec![acme(), key("a", "one", &[])]))), None);
-    assert_eq!(find(&stalled, "one"), "Unknown");
+    assert_eq!(find(&stalled.current(), "one"), "Unknown");
     successor.resign();
     assert!(stalled.lease());
 }
@@ -127,11 +129,71 @@ fn every_field_survives_shared_data_and_ids_are_loaded_on_demand() {
     let host = Host::default();
     let (before, after) = (worker(&host, 1, false), worker(&host, 2, true));
     before.apply(&before.position(), Some(whole.clone()));
-    assert_eq!(before.key_by_hash(&KeyHash::of("old")).as_deref(), Some(&key));
-    assert_eq!(before.org("o").as_deref(), Some(&org));
+    assert_eq!(before.current().key_by_hash(&KeyHash::of("old")).as_deref(), Some(&key));
+    assert_eq!(before.current().org("o").as_deref(), Some(&org));
 
-    assert!(after.lease() && !after.is_ready() && after.position().query().after == 0);
+    assert!(after.lease() && !after.current().is_ready() && after.position().query().after == 0);
     after.apply(&after.position(), Some(whole));
-    assert!(after.is_ready());
-    assert_eq!(after.key_by_id("k").as_deref(), Some(&key));
+    assert!(after.current().is_ready());
+    assert_eq!(after.current().key_by_id("k").as_deref(), Some(&key));
+}
+
+/// Workers look at different rates, so some are a change behind and others hundreds.
+#[test]
+fn no_worker_goes_on_using_a_customer_that_has_changed() {
+    fn describe(replica: &impl Replica, secret: usize) -> String {
+        let hash = KeyHash::of(secret.to_string());
+        Following { declared: &Directory::default(), replica }.with_key(&hash, |found| format!("{found:?}"))
+    }
+    let mut random = fastrand::Rng::with_seed(8);
+    let (host, mut memory) = (Host::default(), MemoryReplica::default());
+    let workers = [1, 2, 3, 4].map(|id| worker(&host, id, false));
+    let mut secrets: Vec<usize> = (0..20).collect();
+    for through in 1..300 {
+        let change = |random: &mut fastrand::Rng, secrets: &mut [usize]| {
+            let (index, suspended) = (random.usize(..secrets.len()), random.bool());
+            let org = format!("org{}", index % 4).into();
+            if random.bool() {
+                return Entry::Org(Org { id: org, suspended, ..Org::default() });
+            }
+            // Each key takes turns between two secrets of its own.
+            secrets[index] = index + 20 * random.usize(..2);
+            let [current, retired] = [0, 20].map(|by| KeyHash::of(((secrets[index] + by) % 40).to_string()));
+            let key = Key { suspended, ..Key::new(format!("key{index}"), Some(org), current) };
+            Entry::Key { key, retired: vec![retired] }
+        };
+        let size = [0, 1, 1, 1, 3, 100][random.usize(..6)];
+        let page = page(through, false, (0..size).map(|_| change(&mut random, &mut secrets)).collect());
+        let announced = host.values.borrow().get("cupo.1.changes").cloned().unwrap_or_default();
+        assert!(workers[0].lease());
+        workers[0].apply(&workers[0].position(), Some(page.clone()));
+        if random.u8(..20) == 0 {
+            // As when the worker that follows runs an earlier release, which announces nothing.
+            host.values.borrow_mut().insert("cupo.1.changes".into(), announced);
+        }
+        memory.apply(page, crate::START);
+        for (worker, one_in) in workers.iter().zip([1, 1, 3, 30]) {
+            for secret in (0..40).filter(|_| through.is_multiple_of(one_in)) {
+                assert_eq!(describe(&worker.current(), secret), describe(&memory.at(crate::START), secret));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_change_to_one_key_costs_the_others_no_reads() {
+    let host = Host::default();
+    let (writer, reader) = (worker(&host, 1, false), worker(&host, 2, false));
+    let reads_to_find = |secret| {
+        let before = host.reads.get();
+        find(&reader.current(), secret);
+        host.reads.get() - before
+    };
+    writer.apply(
+        &writer.position(),
+        Some(page(3, false, vec![acme(), key("a", "one", &[]), key("b", "two", &[])])),
+    );
+    assert_eq!(["one", "two", "one"].map(reads_to_find), [3, 2, 1]);
+    writer.apply(&writer.position(), Some(page(4, false, vec![key("b", "two", &[])])));
+    assert_eq!(["one", "one", "two"].map(reads_to_find), [2, 1, 2]);
 }
