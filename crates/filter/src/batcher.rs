@@ -9,10 +9,10 @@ use proxy_wasm::hostcalls;
 use proxy_wasm::types::MetricType;
 
 use crate::counters::Counters;
-use crate::host;
 use crate::metrics::Plain;
 use crate::server::{Health, Outcome, Server};
 use crate::stream::Paused;
+use crate::{host, loading};
 
 /// Envoy resumes each stream from within the previous one's callback, so too many at once overflow the stack.
 const RELEASED_AT_ONCE: usize = 32;
@@ -98,8 +98,8 @@ impl Batcher {
         }
         // A client that hung up before its charge left spends nothing.
         self.queued.retain(|(_, errand)| !matches!(errand, Errand::Request(paused, _) if paused.is_gone()));
-        let waited = self.queued.front().map_or(0, |(since, _)| now.saturating_sub(*since));
-        let timeout = rules.spec().counters.timeout.0.saturating_sub(waited);
+        let since = self.queued.front().map_or(now, |(since, _)| now.min(*since)).max(loading::ends_at(now));
+        let timeout = (since + rules.spec().counters.timeout.0).saturating_sub(now);
         let count = self.queued.len().min(MAX_CHARGES);
         let errands: Vec<Errand> = self.queued.drain(..count).map(|(_, errand)| errand).collect();
         let batch = encode_batch(timeout, &charges(&errands));

@@ -14,6 +14,7 @@ mod counters;
 mod follower;
 mod gate;
 mod host;
+mod loading;
 mod lockouts;
 mod metrics;
 mod plugin;

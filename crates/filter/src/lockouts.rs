@@ -10,7 +10,7 @@ use cupo_core::spec::AuthFailures;
 use cupo_core::{Charge, FAILED_KEYS, Millis, StoreError, Verdict};
 
 use crate::host;
-use crate::shared_data::HostData;
+use crate::shared_data::{HostData, raise, read_number};
 
 /// When the last lockout ends. Empty once it has, since an empty value is the cheapest to read.
 const UNTIL: &str = "cupo.1.lockouts";
@@ -46,26 +46,9 @@ impl Lockouts {
         if self.last_read.get().is_some_and(|until| host::now() < until) {
             return true;
         }
-        let Ok((bytes, version)) = HostData.get(UNTIL) else { return true };
-        self.last_read.set(number(&bytes));
+        let Ok((until, version)) = read_number(UNTIL) else { return true };
+        self.last_read.set(until);
         // A swap that fails lost to a new lockout.
-        number(&bytes)
-            .is_some_and(|until| host::now() < until || HostData.swap(UNTIL, &[], version) != Ok(true))
+        until.is_some_and(|until| host::now() < until || HostData.swap(UNTIL, &[], version) != Ok(true))
     }
-}
-
-/// Makes a shared number at least `floor`, and returns what it then is.
-fn raise(name: &str, floor: u64) -> Result<u64, StoreError> {
-    loop {
-        let (bytes, version) = HostData.get(name)?;
-        match number(&bytes) {
-            Some(stored) if stored >= floor => return Ok(stored),
-            _ if HostData.swap(name, &floor.to_le_bytes(), version)? => return Ok(floor),
-            _ => {}
-        }
-    }
-}
-
-fn number(bytes: &[u8]) -> Option<u64> {
-    bytes.try_into().ok().map(u64::from_le_bytes)
 }

@@ -9,7 +9,7 @@ use proxy_wasm::types::{ContextType, LogLevel};
 
 use crate::gate::Gate;
 use crate::stream::Stream;
-use crate::{host, server};
+use crate::{host, loading, server};
 
 const TICK: Duration = Duration::from_millis(100);
 
@@ -54,8 +54,10 @@ impl Context for Plugin {
 
 impl RootContext for Plugin {
     fn on_configure(&mut self, _: usize) -> bool {
+        let started = host::now();
         match Gate::new(&self.get_plugin_configuration().unwrap_or_default()) {
             Ok(gate) => {
+                loading::announce(started);
                 if gate.has_server() {
                     self.set_tick_period(TICK);
                 }

@@ -36,6 +36,23 @@ impl SharedData for HostData {
     }
 }
 
+/// A shared number, if there is one, and its CAS number.
+pub fn read_number(name: &str) -> Result<(Option<u64>, u32), StoreError> {
+    let (bytes, version) = HostData.get(name)?;
+    Ok((bytes.try_into().ok().map(u64::from_le_bytes), version))
+}
+
+/// Makes a shared number at least `floor`, and returns what it then is.
+pub fn raise(name: &str, floor: u64) -> Result<u64, StoreError> {
+    loop {
+        match read_number(name)? {
+            (Some(stored), _) if stored >= floor => return Ok(stored),
+            (_, version) if HostData.swap(name, &floor.to_le_bytes(), version)? => return Ok(floor),
+            _ => {}
+        }
+    }
+}
+
 /// The seed that all workers hash with. Agreeing on it also proves that the host's shared data works:
 /// some hosts have none, and some accept a write and store nothing.
 pub fn agree_on_seed() -> Result<[u8; 16], &'static str> {

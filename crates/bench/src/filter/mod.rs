@@ -3,13 +3,15 @@
 mod directory;
 mod identity;
 pub(crate) mod policies;
+mod reload;
+mod tenfold;
 
 use cupo_blackbox::{Policy, bootstrap};
 
 use crate::report::Table;
-use crate::rig::{Comparison, Contender, Load, Nginx, proxies};
+use crate::rig::{Comparison, Contender, Limitador, Load, Nginx, proxies};
 use crate::{Effort, Scenario};
-use policies::{AMPLE, LAST_ROUTE, key_fixed, org_sliding, with_10_limits, with_500_routes};
+use policies::{AMPLE, LAST_ROUTE, key_fixed, org_sliding, with_limits, with_routes};
 
 pub const SCENARIOS: &[Scenario] = &[
     Scenario { name: "ordinary", about: "one worker, 32 connections, one hot key", measure: ordinary },
@@ -23,15 +25,28 @@ pub const SCENARIOS: &[Scenario] = &[
     Scenario { name: "http2", about: "HTTP/2, 4 connections of 8 streams", measure: http2 },
     Scenario { name: "identity", about: "a verified token, beside a key", measure: identity::measure },
     Scenario { name: "workers", about: "four workers on one hot customer", measure: workers },
+    Scenario {
+        name: "customers",
+        about: "ten times the usual plans, overrides, scopes and path",
+        measure: tenfold::customers,
+    },
+    Scenario { name: "connections", about: "320 connections", measure: tenfold::connections },
+    Scenario {
+        name: "growth",
+        about: "ten times the routes, limits and keys of the large inputs",
+        measure: tenfold::growth,
+    },
+    Scenario {
+        name: "reload",
+        about: "edits to a policy of 100,000 keys, under load",
+        measure: reload::measure,
+    },
 ];
 
 /// The most that cupo may cost, in floors.
 const FLOORS: f64 = 1.2;
 /// The most that its cost may move with the number of keys or of calls held.
 const DRIFT_US: f64 = 1.5;
-/// What Envoy's `ratelimit` filter with Limitador in memory adds, as a share of bare Envoy's cost. It was
-/// measured once, elsewhere, and is not measured here.
-const LIMITADOR_OVER_BARE: f64 = 1.0;
 /// A window of one second holds the rate divided by the keys. These suit about 24,000 calls a second.
 const KEYS_TO_HOLD_60: u64 = 400;
 const KEYS_TO_HOLD_1000: u64 = 24;
@@ -108,14 +123,10 @@ fn ordinary(effort: Effort) -> Table {
     contenders
         .push(stage.cupo("cupo org-sliding, during a lockout", &long_cap).beside_a_locked_out_address());
     contenders.push(stage.peer("api_key_auth + local_ratelimit", proxies::native));
+    contenders.extend(Limitador::InMemory.contender(&stage.nginx.url(), &stage.load));
     let (comparison, mut table) = stage.against_the_floor(effort, contenders);
-    let peer = LIMITADOR_OVER_BARE * comparison.median(BARE, |sample| sample.cpu_us);
     for name in [SLIDING, FIXED] {
-        table.at_most(
-            format!("{name} adds, over Limitador's stated baseline"),
-            comparison.added(name) / peer,
-            0.4,
-        );
+        Limitador::InMemory.hold(&mut table, &comparison, name, 0.4);
     }
     table
 }
@@ -181,8 +192,8 @@ fn rules(effort: Effort) -> Table {
     let stage = Stage::new(Load { path: LAST_ROUTE.into(), ..Load::default() });
     let profile = || org_sliding(1, AMPLE, "60s");
     let contenders = vec![
-        stage.cupo("cupo, 500 routes", &with_500_routes(profile())),
-        stage.cupo("cupo, 10 limits", &with_10_limits(profile())),
+        stage.cupo("cupo, 500 routes", &with_routes(profile(), 500)),
+        stage.cupo("cupo, 10 limits", &with_limits(profile(), 10)),
     ];
     stage.against_the_floor(effort, contenders).1
 }

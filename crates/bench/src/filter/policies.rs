@@ -49,12 +49,12 @@ pub fn key_fixed(keys: u64, max: u64) -> Policy {
     (0..keys).fold(rules, |policy, index| policy.key(&key_id(index), ""))
 }
 
-/// A path that only the last route of `with_500_routes` matches.
-pub const LAST_ROUTE: &str = "/public/v1/resource165/8f14e45f/lines/3?expand=taxes";
+/// A path that only the last route of [`with_routes`] matches.
+pub const LAST_ROUTE: &str = "/public/v1/resource0/8f14e45f/lines/3?expand=taxes";
 
-/// Adds three routes for each of 166 resources, as an API's description would list them.
-pub fn with_500_routes(policy: Policy) -> Policy {
-    (0..166).fold(policy, |policy, index| {
+/// Adds three routes for each resource, as an API's description would list them, until there are `count`.
+pub fn with_routes(policy: Policy, count: usize) -> Policy {
+    (0..count / 3).rev().fold(policy, |policy, index| {
         let route = |rest: &str, method: &str, action: &str| {
             format!(
                 "[[routes]]\npath = \"/public/v1/resource{index}{rest}\"\nmethods = [{method:?}]\n\
@@ -67,11 +67,11 @@ pub fn with_500_routes(policy: Policy) -> Policy {
     })
 }
 
-/// Adds nine limits that all apply to every call: five sliding and five fixed in all, on both owners.
-pub fn with_10_limits(policy: Policy) -> Policy {
+/// Adds limits that all apply to every call until there are `count`: half sliding, and on both owners.
+pub fn with_limits(policy: Policy, count: usize) -> Policy {
     let windows = ["1s", "10s", "30s", "60s", "2m", "5m", "10m", "30m", "1h"];
-    windows.iter().enumerate().fold(policy, |policy, (index, window)| {
+    windows.iter().cycle().take(count - 1).enumerate().fold(policy, |policy, (index, window)| {
         let (per, algorithm) = (["org", "key"][index / 2 % 2], ["fixed", "sliding"][index % 2]);
-        policy.limit(&format!("calls_in_{window}"), per, AMPLE, window, algorithm, "")
+        policy.limit(&format!("calls_{index}_in_{window}"), per, AMPLE, window, algorithm, "")
     })
 }

@@ -1,14 +1,13 @@
 //! What shared counters add to a request: in Envoy, in the counter server and in its store together.
 
 mod capacity;
-mod limitador;
 
 use cupo_blackbox::{Admin, CupoServe, Envoy, Policy, Redis, bootstrap, bootstrap_with};
 
 use crate::filter::policies::{AMPLE, org_sliding};
 use crate::report::Table;
 use crate::rig::machine::Cores;
-use crate::rig::{Comparison, Contender, Load, Nginx, proxies};
+use crate::rig::{Comparison, Contender, Limitador, Load, Nginx, proxies};
 use crate::{Effort, Scenario};
 
 pub const SCENARIOS: &[Scenario] = &[
@@ -23,16 +22,9 @@ pub const SCENARIOS: &[Scenario] = &[
     },
 ];
 
-/// What the peer adds as a share of bare Envoy's cost, for when it is not installed. These were measured once,
-/// elsewhere.
-const STATED_IN_MEMORY: f64 = 1.0;
-const STATED_WITH_REDIS: f64 = 2.8;
-
 const BARE: &str = "bare Envoy";
 const OWN: &str = "cupo, the server's store";
 const REDIS: &str = "cupo with Redis";
-const PEER: &str = "Limitador in memory";
-const PEER_REDIS: &str = "Limitador with Redis";
 
 /// A failure stops the benchmark: falling back would flatter the figure.
 const SHARED: &str = "[counters]\nstore = \"server\"\non_failure = \"deny\"\ntimeout = \"10s\"";
@@ -72,10 +64,8 @@ impl Stage {
             self.cupo(OWN, &policy, None).0,
             self.cupo(REDIS, &policy, Some(redis())).0,
         ];
-        if limitador::is_installed() {
-            contenders.push(limitador::contender(PEER, &upstream, None, &self.load));
-            contenders.push(limitador::contender(PEER_REDIS, &upstream, Some(redis()), &self.load));
-        }
+        let peers = [Limitador::InMemory, Limitador::WithRedis];
+        contenders.extend(peers.iter().filter_map(|peer| peer.contender(&upstream, &self.load)));
         Comparison::measure(effort, contenders)
     }
 }
@@ -87,15 +77,8 @@ fn redis() -> Redis {
 fn cpu(effort: Effort, keys: u64, share_with_redis: f64) -> Table {
     let comparison = Stage::new(Load { keys, ..Load::default() }).compare(effort);
     let mut table = comparison.table();
-    let pairs =
-        [(OWN, PEER, STATED_IN_MEMORY, 0.6), (REDIS, PEER_REDIS, STATED_WITH_REDIS, share_with_redis)];
-    for (name, peer, stated, share) in pairs {
-        let (cost, source) = match comparison.names().any(|each| each == peer) {
-            true => (comparison.added(peer), "what is added by"),
-            false => (stated * comparison.median(BARE, |sample| sample.cpu_us), "the stated baseline of"),
-        };
-        table.at_most(format!("{name} adds, over {source} {peer}"), comparison.added(name) / cost, share);
-    }
+    Limitador::InMemory.hold(&mut table, &comparison, OWN, 0.6);
+    Limitador::WithRedis.hold(&mut table, &comparison, REDIS, share_with_redis);
     table
 }
 
@@ -135,8 +118,8 @@ fn latency(effort: Effort) -> Table {
     let mut table = comparison.table();
     // With one call at a time, a call's time is the inverse of the rate, which is known more finely.
     let micros = |name| comparison.median(name, |sample| 1e6 / sample.per_second);
-    if limitador::is_installed() {
-        for (name, peer) in [(OWN, PEER), (REDIS, PEER_REDIS)] {
+    if Limitador::is_installed() {
+        for (name, peer) in [(OWN, Limitador::InMemory.name()), (REDIS, Limitador::WithRedis.name())] {
             let ratio = (micros(name) - micros(BARE)) / (micros(peer) - micros(BARE));
             table.at_most(format!("latency that {name} adds, over what {peer} adds"), ratio, 1.5);
         }

@@ -10,7 +10,7 @@ use std::time::Instant;
 use cupo_blackbox::{Policy, cupo, replace_file, scratch_dir};
 
 use self::logs::Shape;
-use crate::filter::policies::{org_sliding, with_10_limits, with_500_routes};
+use crate::filter::policies::{org_sliding, with_limits, with_routes};
 use crate::report::Table;
 use crate::rounds::{interleave, median};
 use crate::{Effort, Scenario};
@@ -55,8 +55,8 @@ fn policies(effort: Effort) -> Table {
     let contenders = [
         ("one limit", under(&usual)),
         ("--against", against),
-        ("500 routes", under(&with_500_routes(usual.clone()))),
-        ("10 limits", under(&with_10_limits(usual.clone()))),
+        ("500 routes", under(&with_routes(usual.clone(), 500))),
+        ("10 limits", under(&with_limits(usual.clone(), 10))),
     ];
     compare(effort, contenders.map(|(name, command)| (name.into(), LINES, command)).into()).0
 }

@@ -47,6 +47,7 @@ pub struct Tally {
     pub refusals: u64,
     pub seconds: f64,
     pub mean_latency_us: f64,
+    pub longest_latency_us: f64,
 }
 
 impl Load {
@@ -98,8 +99,9 @@ fn numbers<const N: usize>(printed: &str, label: &str) -> Option<[u64; N]> {
 }
 
 fn read_wrk(printed: &str) -> Option<Tally> {
-    let [replies, refusals, 0, micros, latency] = numbers(printed, "tally:")? else { return None };
-    Some(Tally { replies, refusals, seconds: micros as f64 / 1e6, mean_latency_us: latency as f64 })
+    let [replies, refusals, 0, micros, mean, longest] = numbers(printed, "tally:")? else { return None };
+    let (mean_latency_us, longest_latency_us) = (mean as f64, longest as f64);
+    Some(Tally { replies, refusals, seconds: micros as f64 / 1e6, mean_latency_us, longest_latency_us })
 }
 
 fn read_h2load(printed: &str) -> Option<Tally> {
@@ -108,9 +110,17 @@ fn read_h2load(printed: &str) -> Option<Tally> {
         printed.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().nth(index)
     };
     let per_second: f64 = word("finished in", 1)?.parse().ok()?;
-    let mean = word("time for request:", 2)?;
-    let mean_latency_us = [("us", 1.0), ("ms", 1e3), ("s", 1e6)]
-        .iter()
-        .find_map(|(unit, micros)| Some(mean.strip_suffix(unit)?.parse::<f64>().ok()? * micros))?;
-    Some(Tally { replies, refusals, seconds: replies as f64 / per_second, mean_latency_us })
+    let latency = |column| {
+        let time = word("time for request:", column)?;
+        let units = [("us", 1.0), ("ms", 1e3), ("s", 1e6)];
+        units.iter().find_map(|(unit, micros)| Some(time.strip_suffix(unit)?.parse::<f64>().ok()? * micros))
+    };
+    let (longest_latency_us, mean_latency_us) = (latency(1)?, latency(2)?);
+    Some(Tally {
+        replies,
+        refusals,
+        seconds: replies as f64 / per_second,
+        mean_latency_us,
+        longest_latency_us,
+    })
 }

@@ -2,6 +2,7 @@
 
 mod comparison;
 mod contender;
+mod limitador;
 mod load;
 pub mod machine;
 mod nginx;
@@ -9,5 +10,6 @@ pub mod proxies;
 
 pub use comparison::Comparison;
 pub use contender::{Contender, Sample};
+pub use limitador::Limitador;
 pub use load::{Load, Tally, key_id};
 pub use nginx::Nginx;

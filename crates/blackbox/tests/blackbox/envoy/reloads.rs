@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, sleep};
 use std::time::Duration;
 
-use cupo_blackbox::{Connection, CupoRun, Edge, Policy, eventually, fresh_source};
+use cupo_blackbox::{Client, Connection, CupoRun, Edge, Policy, eventually, fresh_source};
 
 use super::{RATE_LIMITED, START, policy};
 
@@ -19,15 +19,8 @@ fn reload(edge: &mut Edge<CupoRun>, policy: &Policy, marker: &str) {
     });
 }
 
-#[test]
-fn five_reloads_under_load_lose_no_call_no_connection_and_no_counter() {
-    let policy = policy().account("busy", r#"plan = "Pleno""#);
-    let mut edge = Edge::<CupoRun>::start(&policy);
-    let (acme, busy, guesser) = (edge.customer(), edge.account("busy"), edge.visitor().with_key("guess"));
-    let opening = acme.spend(3).span.plus_seconds(600);
-    guesser.get("/").answered(401);
-    guesser.get("/").answered(401);
-
+/// Keeps four connections calling while `edit` runs, and fails if any call is not forwarded.
+fn calls_made_during(busy: &Client, edit: impl FnOnce() + Send) -> u64 {
     let done = AtomicBool::new(false);
     let keep_calling = || {
         let (mut connection, mut calls) = (busy.connect(), 0);
@@ -38,18 +31,41 @@ fn five_reloads_under_load_lose_no_call_no_connection_and_no_counter() {
         }
         calls
     };
-    let calls: u64 = thread::scope(|scope| {
+    thread::scope(|scope| {
         let callers: Vec<_> = (0..4).map(|_| scope.spawn(keep_calling)).collect();
-        let editor = scope.spawn(|| {
-            for round in 0..5 {
-                reload(&mut edge, &policy, &format!("newcomer{round}"));
-                acme.get("/").refused(429, RATE_LIMITED).says_retry_at(opening);
-            }
-        });
-        let edited = editor.join();
+        let edited = scope.spawn(edit).join();
         done.store(true, Ordering::Relaxed);
-        edited.expect("five reloads");
+        edited.expect("the edits");
         callers.into_iter().map(|caller| caller.join().expect("no failed call")).sum()
+    })
+}
+
+#[test]
+fn a_reload_of_100_000_keys_under_load_fails_no_call() {
+    let policy = (0..100_000).fold(policy().account("busy", r#"plan = "Pleno""#), |policy, index| {
+        policy.key_of("customer0", &index.to_string(), "")
+    });
+    let mut edge = Edge::<CupoRun>::start(&policy);
+    let busy = edge.account("busy");
+    let calls = calls_made_during(&busy, || reload(&mut edge, &policy, "newcomer"));
+    busy.get("/").has_budget(100_000, 100_000 - calls - 1);
+    edge.visitor().with_key("customer0-99999").get("/").forwarded();
+}
+
+#[test]
+fn five_reloads_under_load_lose_no_call_no_connection_and_no_counter() {
+    let policy = policy().account("busy", r#"plan = "Pleno""#);
+    let mut edge = Edge::<CupoRun>::start(&policy);
+    let (acme, busy, guesser) = (edge.customer(), edge.account("busy"), edge.visitor().with_key("guess"));
+    let opening = acme.spend(3).span.plus_seconds(600);
+    guesser.get("/").answered(401);
+    guesser.get("/").answered(401);
+
+    let calls = calls_made_during(&busy, || {
+        for round in 0..5 {
+            reload(&mut edge, &policy, &format!("newcomer{round}"));
+            acme.get("/").refused(429, RATE_LIMITED).says_retry_at(opening);
+        }
     });
 
     busy.get("/").has_budget(100_000, 100_000 - calls - 1);

@@ -101,6 +101,28 @@ fn the_store_silent() {
     survives("1s", |_, redis| redis.process.freeze(), |_, redis| redis.process.thaw());
 }
 
+/// A frozen server stands in for a worker that is deaf while it reads the policy.
+#[test]
+fn the_timeout_does_not_run_while_workers_may_be_reading_a_large_policy() {
+    let small = hourly(AMPLE).and(&on_failure("deny", "50ms"));
+    let large =
+        (0..100_000).fold(small.clone(), |policy, index| policy.key_of("customer0", &index.to_string(), ""));
+    let mut server = CupoServe::with_policy(small.text(), &[]);
+    let mut edge = one_edge(&server, &small);
+    let acme = edge.customer();
+    edge.host.reload(&large);
+    server.process.freeze();
+    thread::scope(|scope| {
+        let call = scope.spawn(|| acme.get("/"));
+        eventually("it was sent", || stat(&edge.host, "batches") > 0);
+        thread::sleep(std::time::Duration::from_millis(100));
+        server.process.thaw();
+        call.join().unwrap().forwarded();
+    });
+    server.process.freeze();
+    acme.get("/").refused(503, UNAVAILABLE);
+}
+
 #[test]
 fn bodies_wait_for_a_slow_store() {
     let policy = hourly(3).and(EXACT);

@@ -3,18 +3,64 @@
 use cupo_blackbox::{Envoy, Process, Redis, free_address, is_listening, replace_file, scratch_dir, tool};
 use serde_json::{Value, json};
 
+use super::machine::Cores;
+use super::{Comparison, Contender, Load, proxies};
 use crate::filter::policies::AMPLE;
-use crate::rig::machine::Cores;
-use crate::rig::{Contender, Load, proxies};
+use crate::report::Table;
 
 const PROGRAM: &str = "limitador-server";
 
-pub fn is_installed() -> bool {
-    tool(PROGRAM).arg("--version").output().is_ok()
+/// Where it keeps its counters.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Limitador {
+    InMemory,
+    WithRedis,
+}
+
+impl Limitador {
+    pub fn is_installed() -> bool {
+        tool(PROGRAM).arg("--version").output().is_ok()
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::InMemory => "Limitador in memory",
+            Self::WithRedis => "Limitador with Redis",
+        }
+    }
+
+    /// What it adds as a share of bare Envoy's cost, for when it is not installed. Measured once, elsewhere.
+    fn stated_baseline(self) -> f64 {
+        match self {
+            Self::InMemory => 1.0,
+            Self::WithRedis => 2.8,
+        }
+    }
+
+    /// `None` if it is not installed.
+    pub fn contender(self, upstream: &str, load: &Load) -> Option<Contender> {
+        Self::is_installed().then(|| {
+            let redis = (self == Self::WithRedis).then(|| Cores::Others.confine(|| Redis::start(&[])));
+            contender(self.name(), upstream, redis, load)
+        })
+    }
+
+    /// Holds what `name` adds to a share of what the peer adds. The comparison starts with bare Envoy.
+    pub fn hold(self, table: &mut Table, comparison: &Comparison, name: &str, share: f64) {
+        let (peer, bare) = (self.name(), comparison.names().next().expect("a baseline"));
+        let (cost, source) = match Self::is_installed() {
+            true => (comparison.added(peer), "what is added by"),
+            false => (
+                self.stated_baseline() * comparison.median(bare, |sample| sample.cpu_us),
+                "the stated baseline of",
+            ),
+        };
+        table.at_most(format!("{name} adds, over {source} {peer}"), comparison.added(name) / cost, share);
+    }
 }
 
 /// One counter for each `Authorization`, with the reply headers on. It checks no key, as cupo does.
-pub fn contender(name: &str, upstream: &str, redis: Option<Redis>, load: &Load) -> Contender {
+fn contender(name: &str, upstream: &str, redis: Option<Redis>, load: &Load) -> Contender {
     let limits = scratch_dir().join("limits.yaml");
     let limit = json!({
         "namespace": "api", "max_value": AMPLE, "seconds": 60,
