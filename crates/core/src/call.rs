@@ -139,6 +139,13 @@ impl Rules {
         call
     }
 
+    /// Whether [`screen`](Self::screen) looks at a header, for a host that pays for each one that it passes.
+    pub fn screens_header(&self, name: &[u8]) -> bool {
+        let known =
+            [&*self.key_header, "x-request-id", "content-type", "origin", "access-control-request-method"];
+        known.iter().any(|known| name.eq_ignore_ascii_case(known.as_bytes())) || is_cupos(name)
+    }
+
     pub fn route_of(&self, call: &Call) -> Option<&Route> {
         self.routes().get(call.route?)
     }
