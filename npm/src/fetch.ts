@@ -1,14 +1,13 @@
 // The wrapper around a handler that takes a Request and gives a Response.
 
 import type { Gate, Surroundings } from "./gate";
-import { type Edit, type Forward, readStep } from "./steps";
+import type { Edit } from "./lines";
+import type { Forward } from "./steps";
 import type { WithCaller } from "./types";
 
 export interface Visit extends Surroundings {
   /** Empty if the platform does not say. */
   peer: string;
-  /** Gives back the bytes that the platform decoded into headers. */
-  encode(head: string): Uint8Array;
   handle(request: Request & WithCaller): Response | Promise<Response>;
 }
 
@@ -16,10 +15,10 @@ export async function guardFetch(gate: Gate, request: Request, visit: Visit): Pr
   // Not parsed, which would hide a dot segment. A forged `Host` that ends the authority early leaves no
   // leading slash, and is refused.
   const target = request.url.replace(/^[a-z]+:\/\/[^/\\?#]*/i, "");
-  let head = `${request.method}\n${target}\n${visit.peer}`;
-  for (const [name, value] of request.headers) head += `\n${name}\n${value}`;
+  let headers = "";
+  for (const [name, value] of request.headers) headers += gate.headLines(name, value);
 
-  const step = await gate.pursue(readStep(gate.edge.request(visit.encode(head), gate.now())), visit);
+  const step = await gate.pursue(gate.request(request.method, target, visit.peer, headers), visit);
   if (step.do === "forward") return forward(gate, request, step, visit);
   if (step.do !== "answer") throw new Error(`cupo: a request cannot end in "${step.do}"`);
   return new Response(step.body || null, { status: step.status, headers: step.headers });
@@ -37,29 +36,43 @@ async function forward(gate: Gate, request: Request, step: Forward, visit: Visit
       if (charge) await visit.charge(charge);
     }
   }
-  // `Response.error()` has no status to copy.
-  if (edits.length === 0 || response.status === 0) return response;
-  // A copy, since the headers of a fetched reply or a redirect are frozen.
-  const edited = new Response(response.body, response);
-  edit(edited.headers, edits);
-  return edited;
+  return editedResponse(response, edits);
 }
 
 function editedRequest(request: Request, step: Forward): Request & WithCaller {
-  let edited: Request & WithCaller = request;
-  if (step.request.length > 0) {
-    const headers = new Headers(request.headers);
-    edit(headers, step.request);
-    edited = new Request(request, { headers });
-  }
+  const edited: Request & WithCaller = step.request.length > 0 ? new Request(request) : request;
+  edit(edited.headers, step.request);
   if (step.caller) edited.cupo = step.caller;
   return edited;
 }
 
+function editedResponse(response: Response, edits: Edit[]): Response {
+  // `Response.error()` has no status to copy.
+  if (edits.length === 0 || response.status === 0) return response;
+  // A copy turns the body into a stream, which costs a server in Node more than the whole request does. But a
+  // reply with no body to use up may be one that the handler gives to every caller.
+  if (seemsToHaveBody(response)) {
+    try {
+      edit(response.headers, edits);
+      return response;
+    } catch {
+      // The headers of a fetched reply are frozen.
+    }
+  }
+  const copy = new Response(response.body, response);
+  edit(copy.headers, edits);
+  return copy;
+}
+
+/** Asking for the body would make that stream too. */
+function seemsToHaveBody({ status, headers }: Response): boolean {
+  return status !== 204 && status !== 304 && headers.has("content-type");
+}
+
 function edit(headers: Headers, edits: Edit[]): void {
-  for (const [operation, name, value] of edits) {
-    if (operation === "remove") headers.delete(name);
-    else if (operation === "append") headers.append(name, value);
-    else if (operation === "set" || !headers.has(name)) headers.set(name, value);
+  for (const { operation, name, value } of edits) {
+    if (operation === "r") headers.delete(name);
+    else if (operation === "a") headers.append(name, value);
+    else if (operation === "s" || !headers.has(name)) headers.set(name, value);
   }
 }

@@ -1,7 +1,7 @@
 // An edge in WebAssembly, and the waiting that it cannot do itself.
 
 import { Edge, type Platform } from "../wasm/cupo";
-import { type Parked, readStep, type Settled, type Step } from "./steps";
+import { type Parked, readSettled, readStep, type Settled, type Step } from "./steps";
 import type { Claims, Identified, Options, Policy } from "./types";
 
 /** What one request may wait for. No promise rejects. */
@@ -11,11 +11,15 @@ export interface Surroundings {
   search?: () => Promise<void>;
 }
 
+/** Clients choose the names of headers, so only this many are remembered. */
+const MAX_HEADER_NAMES = 512;
+
 export class Gate {
   readonly edge: Edge;
   readonly log: (line: string) => void;
   readonly now: () => number;
   readonly #file: string;
+  readonly #isRead = new Map<string, boolean>();
 
   constructor(policy: Policy, platform: Platform, options: Options, now: () => number) {
     const log = options.log ?? ((line) => console.warn(line));
@@ -28,6 +32,22 @@ export class Gate {
 
   load(policy: Policy): void {
     explained(() => this.edge.load(this.#file, this.#text(policy)));
+    this.#isRead.clear();
+  }
+
+  /** A header's part of a request's head. Most have none, and are never copied. */
+  headLines(name: string, value: string): string {
+    let isRead = this.#isRead.get(name);
+    if (isRead === undefined) {
+      if (this.#isRead.size >= MAX_HEADER_NAMES) this.#isRead.clear();
+      this.#isRead.set(name, (isRead = this.edge.readsHeader(name)));
+    }
+    return isRead ? `\n${name}\n${value}` : "";
+  }
+
+  /** A request's first step. `headers` is the `headLines` of them all. */
+  request(method: string, target: string, peer: string, headers: string): Step {
+    return readStep(this.edge.request(`${method}\n${target}\n${peer}${headers}`, this.now()));
   }
 
   /** Each of `[identity]` and `identify` does nothing without the other. */
@@ -65,7 +85,7 @@ export class Gate {
   /** Charges the costs that a reply tells. It is called exactly once, with no headers if there is no reply. */
   settle([ticket, names]: [number, string[]], header: (name: string) => string | undefined): Settled {
     const costs = names.map((name) => header(name) ?? "").join("\n");
-    return JSON.parse(this.edge.replied(ticket, costs, this.now())) as Settled;
+    return readSettled(this.edge.replied(ticket, costs, this.now()));
   }
 
   async #claims({ identify }: Surroundings): Promise<string | undefined> {

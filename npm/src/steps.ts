@@ -1,8 +1,7 @@
 // What the WebAssembly says to do next for a request: the shapes of `crates/js/src/step.rs`.
 
+import { type Edit, Lines } from "./lines";
 import type { Caller, Spent } from "./types";
-
-export type Edit = [operation: "set" | "default" | "append" | "remove", name: string, value: string];
 
 /** A charge that has yet to go to its counters. */
 export interface Parked {
@@ -39,51 +38,27 @@ export type Step =
   | { do: "spent"; spent: Spent; charge: Parked | null }
   | { do: "nothing" };
 
+/** In JSON, edits and callers are still lines. */
+type Sent = Exclude<Step, Forward> | { do: "forward"; lines: string; costs: Forward["costs"] };
+
 export function readStep(text: string): Step {
-  return text.startsWith("{") ? (JSON.parse(text) as Step) : readForward(text);
-}
-
-/** The edits of the request and of the reply, less their values. */
-interface Shape {
-  line: string;
-  request: Edit[];
-  reply: Edit[];
-}
-
-const MAX_SHAPES = 16;
-/** A policy has a handful. Their names are then the same strings each time, which is what objects look up fast. */
-const shapes: Shape[] = [];
-
-/** See `Forward::to_lines`. */
-function readForward(text: string): Forward {
-  let end = -1;
-  const nextLine = () => {
-    const start = end + 1;
-    end = text.indexOf("\n", start);
-    if (end < 0) end = text.length;
-    return text.slice(start, end);
-  };
-  const shape = shapeOf(nextLine());
-  const withValue = (edit: Edit): Edit => [edit[0], edit[1], nextLine()];
-  const request = shape.request.map(withValue);
-  const reply = shape.reply.map(withValue);
-  const caller =
-    end < text.length
-      ? { org: nextLine() || null, key: nextLine(), plan: text.slice(end + 1) || null }
-      : null;
-  return { do: "forward", caller, request, reply, costs: null };
-}
-
-function shapeOf(line: string): Shape {
-  for (const shape of shapes) if (shape.line === line) return shape;
-  const edits = (part: string) =>
-    Array.from(part.matchAll(/(\S+) (\S+) /g), ([, operation, name]) => [operation, name, ""] as Edit);
-  const [request = [], reply = []] = line.split("\t").map(edits);
-  const shape = { line, request, reply };
-  if (shapes.unshift(shape) > MAX_SHAPES) shapes.pop();
-  return shape;
+  return text.startsWith("{") ? fromSent(JSON.parse(text) as Sent) : readForward(text, null);
 }
 
 export function readSteps(json: string): Step[] {
-  return JSON.parse(json) as Step[];
+  return (JSON.parse(json) as Sent[]).map(fromSent);
+}
+
+export function readSettled(json: string): Settled {
+  const { lines, charge } = JSON.parse(json) as { lines: string; charge: Parked | null };
+  return { reply: new Lines(lines).edits(), charge };
+}
+
+function fromSent(sent: Sent): Step {
+  return sent.do === "forward" ? readForward(sent.lines, sent.costs) : sent;
+}
+
+function readForward(text: string, costs: Forward["costs"]): Forward {
+  const lines = new Lines(text);
+  return { do: "forward", request: lines.edits(), reply: lines.edits(), caller: lines.caller(), costs };
 }

@@ -19,6 +19,22 @@ test("a handler's frozen reply gets the headers", async () => {
   );
 });
 
+test("a fetched reply gets the headers, and a reply that every caller shares never holds them", async (t) => {
+  const { port } = await serve(t, (_, response) =>
+    response.setHeader("content-type", "text/plain").end("hola"),
+  );
+  const fetched = await withCupo(policy(), () => fetch(`http://127.0.0.1:${port}`))(request("erp"));
+  assert.deepEqual([fetched.headers.get("ratelimit-remaining"), await fetched.text()], ["2", "hola"]);
+
+  const json = { "content-type": "application/json" };
+  for (const shared of [new Response(), new Response(null, { status: 204, headers: json })]) {
+    const guarded = withCupo(policy(), () => shared);
+    const replies = await Promise.all([guarded(request("erp")), guarded(request("web"))]);
+    const remaining = [...replies, shared].map(({ headers }) => headers.get("ratelimit-remaining"));
+    assert.deepEqual(remaining, ["2", "1", null]);
+  }
+});
+
 test("a handler that throws pays the route's cost, and its exception is the server's to handle", async () => {
   const fetch = withCupo(policy({ limit: 'cost_header = "x-tokens"' }), () =>
     Promise.reject(new Error("boom")),

@@ -42,6 +42,17 @@ test("headers that earlier middleware has already read are edited too", async (t
   assert.deepEqual([seen.authorization, seen["x-cupo-key"]], [undefined, ["erp"]]);
 });
 
+test("a reload that moves the key to another header is followed, after any number of other headers", async (t) => {
+  const cupo = middleware(policy());
+  const call = await serve(t, guarded(cupo, tellCaller));
+  const inHeader = { "X-Api-Key": "secret-erp" };
+  assert.equal((await call("/", inHeader)).status, 401);
+  cupo.limiter.load(policy({ api: 'key_header = "x-api-key"' }));
+  assert.equal((await call("/", bearer("erp"))).status, 401);
+  const others = Object.fromEntries(Array.from({ length: 600 }, (_, index) => [`h${index}`, "1"]));
+  assert.equal(JSON.parse((await call("/", { ...others, ...inHeader })).text).key, "erp");
+});
+
 test("under a mount point, routes match the whole path, and Express's own errors are counted replies", async (t) => {
   const rest = `[[routes]]\npath = "/api/admin"\nscope = "admin"\n${key("none", 'org = "acme"\nscopes = []')}`;
   const call = await serve(t, express().use("/api", middleware(policy({ rest }))));

@@ -55,7 +55,7 @@ impl Edge {
         let call = direct_call(cost);
         let exchange =
             Exchange { policy: self.policy.clone(), call, origin: Origin::Direct(Some(key_id.into())) };
-        self.look_up(exchange, true, now as Millis).to_text()
+        self.look_up(exchange, true, now as Millis).into_text()
     }
 
     /// The first step of a direct call by a verified caller's claims, in JSON.
@@ -68,7 +68,7 @@ impl Edge {
             serde_json::from_str(claims).map_err(|error| format!("these are not claims: {error}"))?;
         let call = Call::direct(Credential::Verified(claims), cost as u64);
         let exchange = Exchange { policy: self.policy.clone(), call, origin: Origin::Direct(None) };
-        Ok(self.look_up(exchange, true, now as Millis).to_text())
+        Ok(self.look_up(exchange, true, now as Millis).into_text())
     }
 
     /// Keeps a key's charge, under its old number if it had one. A key that needs the long way gets none.

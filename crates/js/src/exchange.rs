@@ -1,17 +1,17 @@
 //! A request's way through the core's stages, with a pause wherever the host has to ask somebody.
 
-use std::net::{IpAddr, SocketAddr};
 use std::rc::Rc;
 
 use cupo_core::reply::RequestId;
 use cupo_core::{
     Call, Charge, Claims, Code, Credential, Decision, Lookup, Millis, Passage, Pending, Policy, Rules,
-    SmolStr, address,
+    SmolStr,
 };
-use cupo_fleet::{Following, READY_PATH, Replica};
+use cupo_fleet::{Following, Replica};
 use wasm_bindgen::prelude::*;
 
 use crate::edge::{Edge, Platform, Source};
+use crate::lines::Lines;
 use crate::step::Step;
 
 #[wasm_bindgen]
@@ -44,26 +44,6 @@ pub(crate) enum Wait {
 
 #[wasm_bindgen]
 impl Edge {
-    /// `head` is lines: the method, the target, the peer's address, then each header's name and value.
-    pub fn request(&mut self, head: &[u8], now: f64) -> String {
-        let mut lines = head.split(|&byte| byte == b'\n');
-        let [method, target, peer] = [(); 3].map(|()| lines.next().unwrap_or_default());
-        if self.has_server() && asks_readiness(method, target) {
-            return Step::readiness(self.is_ready()).to_text();
-        }
-        let headers = std::iter::from_fn(move || Some((lines.next()?, lines.next()?)));
-        let policy = self.policy.clone();
-        let client = || self.client(peer, headers.clone());
-        let call = policy.rules.screen(method, target, headers.clone(), client);
-        let asks_identity = call.passage == Passage::NeedsKey && policy.rules.spec().identity.is_some();
-        let exchange = Exchange { policy, call, origin: Origin::Http };
-        match asks_identity {
-            true => Step::Identity { ticket: self.park(exchange, Wait::Identity) },
-            false => self.check_cap(exchange, now as Millis),
-        }
-        .to_text()
-    }
-
     /// Ends a wait for the caller's identity. `claims` is JSON: `null` leaves the caller to its key, and
     /// nothing at all means that the provider's function failed.
     pub fn identified(&mut self, ticket: u32, claims: Option<String>, now: f64) -> Result<String, String> {
@@ -77,13 +57,13 @@ impl Edge {
             }
             None => self.finish(exchange, Decision::refused(Code::ServiceUnavailable), now as Millis),
         };
-        Ok(step.to_text())
+        Ok(step.into_text())
     }
 
     /// Ends a wait for the directory, whether or not the search was answered.
     pub fn searched(&mut self, ticket: u32, now: f64) -> Result<String, String> {
         let (exchange, _) = self.unpark(ticket)?;
-        Ok(self.look_up(exchange, false, now as Millis).to_text())
+        Ok(self.look_up(exchange, false, now as Millis).into_text())
     }
 
     /// Ends a wait for the handler's reply. `costs` has a line for each header that the step named.
@@ -98,22 +78,18 @@ impl Edge {
         let settlement = policy.rules.settlement(&mut decision, |name| Some(told(name)?.1));
         let charge =
             settlement.and_then(|charge| self.settle(exchange, &mut decision, charge, now as Millis));
-        Ok(Step::settled(&policy.rules, &call, &decision, charge).to_text())
+        Ok(Step::Settled { lines: Lines::of_reply(&policy.rules, &call, &decision), charge }.into_text())
     }
 }
 
 impl Edge {
-    fn client<'a>(&self, peer: &[u8], headers: impl Iterator<Item = (&'a [u8], &'a [u8])>) -> Option<IpAddr> {
-        // A link-local peer comes with its zone.
-        let peer = str::from_utf8(peer).ok().and_then(|peer| peer.split('%').next()).and_then(|peer| {
-            peer.parse().or_else(|_| peer.parse().map(|socket: SocketAddr| socket.ip())).ok()
-        });
-        let hops = self.policy.rules.api().trusted_hops.unwrap_or(0);
-        if hops == 0 || self.platform == Platform::Worker {
-            return peer;
+    pub(crate) fn begin(&mut self, call: Call, now: Millis) -> Step {
+        let asks_identity = call.passage == Passage::NeedsKey && self.has_identity();
+        let exchange = Exchange { policy: self.policy.clone(), call, origin: Origin::Http };
+        match asks_identity {
+            true => Step::Identity { ticket: self.park(exchange, Wait::Identity) },
+            false => self.check_cap(exchange, now),
         }
-        let forwarded = headers.filter(|(name, _)| name.eq_ignore_ascii_case(b"x-forwarded-for"));
-        address::client(peer, &Vec::from_iter(forwarded.map(|(_, value)| value)).join(&b','), hops)
     }
 
     fn check_cap(&mut self, exchange: Exchange, now: Millis) -> Step {
@@ -181,12 +157,12 @@ impl Edge {
             let request_id = request_id(call);
             return Step::answer(rules.reply(call, &decision, &request_id));
         }
-        let mut forward = Step::forward(rules, call, &decision);
-        if decision.unsettled.is_some() {
-            let headers = cost_headers(rules).cloned().collect();
-            forward.costs = Some((self.park(exchange, Wait::Reply(decision)), headers));
-        }
-        Step::Forward(forward)
+        let lines = Lines::of_forward(rules, call, &decision);
+        let costs = decision
+            .unsettled
+            .is_some()
+            .then(|| (self.park(exchange, Wait::Reply(decision)), cost_headers(rules).cloned().collect()));
+        Step::Forward { lines, costs }
     }
 
     pub(crate) fn park(&mut self, exchange: Exchange, wait: Wait) -> u32 {
@@ -223,11 +199,6 @@ pub(crate) fn assess_id(rules: &Rules, call: &Call, found: Lookup<'_>, now: Mill
     };
     let standing = caller.key.standing(&caller.key.sha256, now);
     rules.assess_caller(call, caller, standing, now)
-}
-
-fn asks_readiness(method: &[u8], target: &[u8]) -> bool {
-    matches!(method, b"GET" | b"HEAD")
-        && matches!(target.strip_prefix(READY_PATH.as_bytes()), Some([] | [b'?', ..]))
 }
 
 fn cost_headers(rules: &Rules) -> impl Iterator<Item = &SmolStr> {

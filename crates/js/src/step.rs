@@ -2,9 +2,11 @@
 
 use std::fmt::Write;
 
-use cupo_core::reply::{Edit, Reply};
-use cupo_core::{Call, Code, Decision, Rules, SmolStr};
+use cupo_core::reply::Reply;
+use cupo_core::{Code, Decision, Rules, SmolStr};
 use serde::Serialize;
+
+use crate::lines::Lines;
 
 #[derive(Serialize)]
 #[serde(tag = "do", rename_all = "lowercase")]
@@ -21,10 +23,14 @@ pub(crate) enum Step {
         headers: Vec<(&'static str, SmolStr)>,
         body: String,
     },
-    Forward(Forward),
+    Forward {
+        lines: Lines,
+        /// A ticket, and the reply's headers that it waits for. The reply's edits come after that wait.
+        costs: Option<(u32, Vec<SmolStr>)>,
+    },
     /// The handler's reply, now that its cost is known.
     Settled {
-        reply: Edits,
+        lines: Lines,
         charge: Option<Parked>,
     },
     /// The end of a direct call.
@@ -45,24 +51,6 @@ pub(crate) struct Parked {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Forward {
-    caller: Option<Caller>,
-    request: Edits,
-    reply: Edits,
-    /// In place of `reply`: a ticket, and the reply's headers that it waits for.
-    pub costs: Option<(u32, Vec<SmolStr>)>,
-    #[serde(skip)]
-    has_forgeries: bool,
-}
-
-#[derive(Serialize)]
-struct Caller {
-    org: Option<SmolStr>,
-    key: SmolStr,
-    plan: Option<SmolStr>,
-}
-
-#[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Spent {
     allowed: bool,
@@ -73,58 +61,12 @@ pub(crate) struct Spent {
     retry_after: Option<u64>,
 }
 
-/// Each is an operation, a header's name and a value.
-#[derive(Serialize)]
-pub(crate) struct Edits(Vec<(&'static str, SmolStr, SmolStr)>);
-
-impl Edits {
-    fn new() -> Self {
-        Self(Vec::with_capacity(4))
-    }
-
-    fn push(&mut self, edit: Edit<'_>) {
-        self.0.push(match edit {
-            Edit::Set(name, value) => ("set", name.into(), value.into()),
-            Edit::SetIfAbsent(name, value) => ("default", name.into(), value.into()),
-            Edit::Append(name, value) => ("append", name.into(), value.into()),
-            Edit::Remove(name) => ("remove", String::from_utf8_lossy(name).into(), SmolStr::default()),
-        });
-    }
-}
-
-impl Forward {
-    fn fits_in_lines(&self) -> bool {
-        // A name that the client chose may hold anything.
-        self.costs.is_none() && !self.has_forgeries
-    }
-
-    /// The first line is what seldom varies, for JavaScript to read once and remember: each edit's operation
-    /// and name, with a tab before the reply's. Then come each edit's value, and any organisation, key and plan.
-    fn to_lines(&self) -> String {
-        let mut text = String::with_capacity(384);
-        for (edits, end) in [(&self.request, "\t"), (&self.reply, "")] {
-            for (operation, name, _) in &edits.0 {
-                text.extend([operation, " ", name, " "]);
-            }
-            text.push_str(end);
-        }
-        for (_, _, value) in self.request.0.iter().chain(&self.reply.0) {
-            text.extend(["\n", value]);
-        }
-        if let Some(Caller { org, key, plan }) = &self.caller {
-            let (org, plan) = (org.as_deref().unwrap_or_default(), plan.as_deref().unwrap_or_default());
-            text.extend(["\n", org, "\n", key, "\n", plan]);
-        }
-        text
-    }
-}
-
 impl Step {
     /// JSON, except for the step that most requests end in.
-    pub fn to_text(&self) -> String {
+    pub fn into_text(self) -> String {
         match self {
-            Self::Forward(forward) if forward.fits_in_lines() => forward.to_lines(),
-            _ => serde_json::to_string(self).unwrap_or_default(),
+            Self::Forward { lines, costs: None } => lines.into(),
+            step => serde_json::to_string(&step).unwrap_or_default(),
         }
     }
 
@@ -144,25 +86,6 @@ impl Step {
             headers: headers.map(|(name, value)| (name, value.into())).into(),
             body: format!(r#"{{"ready":{is_ready}}}"#),
         }
-    }
-
-    pub fn forward(rules: &Rules, call: &Call, decision: &Decision) -> Forward {
-        let (mut request, mut reply) = (Edits::new(), Edits::new());
-        rules.edit_request(call, decision, |edit| request.push(edit));
-        if decision.unsettled.is_none() {
-            rules.edit_reply(call, decision, |edit| reply.push(edit));
-        }
-        // While observing, a revoked or suspended key gets this far, and must not look authenticated.
-        let is_authenticated = matches!(decision.refusal, None | Some(Code::RateLimitExceeded));
-        let caller = decision.caller.clone().filter(|_| is_authenticated);
-        let caller = caller.map(|known| Caller { org: known.org, key: known.key, plan: known.plan });
-        Forward { caller, request, reply, costs: None, has_forgeries: !call.forged_headers.is_empty() }
-    }
-
-    pub fn settled(rules: &Rules, call: &Call, decision: &Decision, charge: Option<Parked>) -> Self {
-        let mut reply = Edits::new();
-        rules.edit_reply(call, decision, |edit| reply.push(edit));
-        Self::Settled { reply, charge }
     }
 
     pub fn spent(rules: &Rules, decision: &Decision, charge: Option<Parked>) -> Self {

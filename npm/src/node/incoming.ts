@@ -1,51 +1,39 @@
 // Reading and editing the headers of Node's requests, which has them in three forms.
 
-import { IncomingMessage } from "node:http";
-import { Socket } from "node:net";
+import type { IncomingMessage } from "node:http";
 
-import type { Edit } from "../steps";
+import type { Gate } from "../gate";
+import type { Edit } from "../lines";
+import type { Step } from "../steps";
 
 /** From the raw headers, since Node's parsed ones drop a second `Authorization`. */
-export function headOf(request: IncomingMessage & { originalUrl?: string }): string {
+export function firstStep(gate: Gate, request: IncomingMessage & { originalUrl?: string }): Step {
   // Express shortens `url` under a mount point, and routes are written for the whole path.
   const target = request.originalUrl ?? request.url ?? "";
   const { rawHeaders } = request;
   // Adapters for serverless platforms fill in the parsed headers alone.
-  const lines = rawHeaders.length > 0 ? rawHeaders : Object.entries(request.headers).flatMap(oneLine);
-  return `${request.method ?? ""}\n${target}\n${request.socket.remoteAddress ?? ""}\n${lines.join("\n")}`;
+  const raw = rawHeaders.length > 0 ? rawHeaders : Object.entries(request.headers).flatMap(oneLine);
+  let headers = "";
+  for (let at = 0; at < raw.length; at += 2) headers += gate.headLines(raw[at] ?? "", raw[at + 1] ?? "");
+  return gate.request(request.method ?? "", target, request.socket.remoteAddress ?? "", headers);
 }
 
 function oneLine([name, value]: [string, unknown]): string[] {
   return [name, [value].flat().join(", ")].map((text) => text.replaceAll("\n", " "));
 }
 
-/** Where Node keeps how many raw headers it read, and the `headersDistinct` that it makes of them on demand. */
-const [COUNT, DISTINCT] = ["kHeadersCount", "kHeadersDistinct"].map((name) => {
-  const sample = new IncomingMessage(new Socket());
-  sample.headersDistinct = {};
-  return Object.getOwnPropertySymbols(sample).find(({ description }) => description === name);
-});
-
 export function editRequest(request: IncomingMessage, edits: Edit[]): void {
   const { headers, rawHeaders } = request;
-  const hidden = request as unknown as Record<symbol, unknown>;
-  // Making `headersDistinct` for a handler that never reads it would cost as much as the whole decision.
-  const isUnmade =
-    COUNT !== undefined && DISTINCT !== undefined && !hidden[DISTINCT] && hidden[COUNT] !== undefined;
-  const distinct = isUnmade ? undefined : (request.headersDistinct as NodeJS.Dict<string[]> | undefined);
-  for (const [operation, spelt, value] of edits) {
-    const name = spelt.toLowerCase();
-    if (operation === "remove") {
+  for (const { operation, name, value } of edits) {
+    if (operation === "r") {
       delete headers[name];
-      delete distinct?.[name];
       removeRaw(rawHeaders, name);
     } else {
       headers[name] = value;
-      if (distinct) distinct[name] = [value];
       rawHeaders.push(name, value);
     }
   }
-  if (isUnmade) hidden[COUNT] = rawHeaders.length;
+  Object.defineProperty(request, "headersDistinct", DISTINCT_ON_DEMAND);
 }
 
 function removeRaw(raw: string[], name: string): void {
@@ -58,3 +46,21 @@ function removeRaw(raw: string[], name: string): void {
   }
   while (raw.length > kept) raw.pop();
 }
+
+/**
+ * Node's own `headersDistinct` is of as many raw headers as arrived, and may have been made before the edits.
+ * Making a new one for a handler that never reads it would cost as much as the whole decision.
+ */
+const DISTINCT_ON_DEMAND: PropertyDescriptor & ThisType<IncomingMessage> = {
+  configurable: true,
+  get() {
+    const raw = this.rawHeaders;
+    const distinct = Object.create(null) as NodeJS.Dict<string[]>;
+    for (let at = 0; at < raw.length; at += 2)
+      (distinct[(raw[at] ?? "").toLowerCase()] ??= []).push(raw[at + 1] ?? "");
+    return (this.headersDistinct = distinct);
+  },
+  set(value: unknown) {
+    Object.defineProperty(this, "headersDistinct", { value, writable: true });
+  },
+};

@@ -63,7 +63,6 @@ export function withCupo<Rest extends unknown[]>(
     }
     return guardFetch(gate, request, {
       peer: address,
-      encode: (head) => Buffer.from(head, "latin1"),
       identify: () => identify?.(request, ...rest),
       charge: (charge) => limiter.charge(charge),
       handle: (edited) =>

@@ -42,7 +42,6 @@ export function withCupo<Env = unknown>(
   const gate = new Gate(policy, Platform.Worker, options, () => Date.now());
   gate.checkIdentify(identify);
   const objects = new Objects(gate);
-  const encoder = new TextEncoder();
   let directory: Directory | undefined;
 
   const fetch: FetchHandler<Env> = (request, env, context) => {
@@ -52,7 +51,6 @@ export function withCupo<Env = unknown>(
     directory ??= directoryFor(gate, options, bindings);
     const response = guardFetch(gate, request, {
       peer: clientOf(request),
-      encode: (head) => encoder.encode(head),
       identify: () => identify?.(request, env, context),
       charge: (charge) => objects.charge(namespace, charge, context),
       search: async () => directory?.search(context),

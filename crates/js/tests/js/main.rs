@@ -41,7 +41,7 @@ fn parse(text: &str) -> Value {
 
 fn get(edge: &mut Edge, path: &str, key: &str, after: u32) -> Value {
     let head = format!("GET\n{path}\n192.0.2.1\nAuthorization\nBearer secret-{key}");
-    parse(&edge.request(head.as_bytes(), START + f64::from(after)))
+    parse(&edge.request(&head, START + f64::from(after)))
 }
 
 fn ticket(step: &Value) -> u32 {

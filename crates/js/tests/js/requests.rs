@@ -8,29 +8,15 @@ use crate::{START, edge, get, parse, status, ticket};
 #[wasm_bindgen_test]
 fn no_bytes_and_no_clock_spoil_the_edge_for_the_next_request() {
     let mut edge = edge(Platform::Process, "[auth_failures]\nmax = 5\nwindow = \"60s\"");
-    let pieces: [&[u8]; 16] = [
-        b"\n",
-        b"\n",
-        b"\n",
-        b"/",
-        b"%",
-        b"%2e",
-        b"\xf1",
-        b"\0",
-        b",",
-        b"[::",
-        b"Bearer ",
-        b"\nauthorization\n",
-        b"\nx-forwarded-for\n",
-        b"\norigin\n",
-        b"\nx-cupo-\xff\n",
-        b"\ncontent-type\napplication/grpc\n",
-    ];
+    let marks = ["\n", "\n", "\n", "/", "%", "%2e", "ñ", "Ċ", "\0", ",", "[::", "Bearer "];
+    let headers =
+        ["authorization", "x-forwarded-for", "origin", "x-cupo-ÿ", "content-type\napplication/grpc"];
+    let pieces = [&marks.map(String::from)[..], &headers.map(|header| format!("\n{header}\n"))].concat();
     let clocks = [START, 0.0, -1.0, f64::NAN, f64::INFINITY];
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..5_000 {
-        let mut head = if random.bool() { b"GET\n/".to_vec() } else { Vec::new() };
-        (0..random.usize(..24)).for_each(|_| head.extend(pieces[random.usize(..pieces.len())]));
+        let mut head = if random.bool() { "GET\n/" } else { "" }.to_owned();
+        (0..random.usize(..24)).for_each(|_| head.push_str(&pieces[random.usize(..pieces.len())]));
         assert_eq!(parse(&edge.request(&head, clocks[random.usize(..clocks.len())]))["do"], "answer");
     }
     assert_eq!([(); 4].map(|()| status(&get(&mut edge, "/", "erp", 0))), [200, 200, 200, 429]);
