@@ -143,3 +143,13 @@ for (const [name, limits] of Object.entries({
     assert.equal(codes.size, 3);
   });
 }
+
+test("an id that means something to JavaScript is an id like any other", () => {
+  const ids = ["__proto__", "constructor", "7"];
+  const limiter = createLimiter(policy({ max: 9, rest: ids.map((id) => key(id, 'org = "acme"')).join("") }));
+  assert.deepEqual(
+    [...ids, ...ids].map((id) => limiter.spend(id).remaining),
+    [8, 7, 6, 5, 4, 3],
+  );
+  assert.equal(limiter.spend("toString").code, "invalid_api_key");
+});

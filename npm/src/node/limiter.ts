@@ -24,7 +24,7 @@ export class ProcessLimiter implements Limiter, Surroundings {
   readonly #feed: Feed | undefined;
   readonly #batches: Batches | undefined;
   /** The number of each key's kept charge. Only keys of the policy get one, so it is bounded. */
-  readonly #kept = new Map<unknown, number>();
+  #kept = noneKept();
   #numbers = new Float64Array(0);
 
   constructor(policy: Policy, options: LimiterOptions) {
@@ -42,7 +42,7 @@ export class ProcessLimiter implements Limiter, Surroundings {
   }
 
   spend(caller: string | Claims, cost = 1): Spent | Promise<Spent> {
-    const kept = this.#kept.get(caller);
+    const kept = typeof caller === "string" ? this.#kept[caller] : undefined;
     if (kept === undefined || cost >>> 0 !== cost) return this.#spendAnew(caller, cost);
     const outcome = this.#edge.spendAgain(kept, cost, this.#clock === undefined ? Date.now() : this.#clock());
     if (outcome === NOTHING) return this.#spendAnew(caller, cost);
@@ -62,7 +62,7 @@ export class ProcessLimiter implements Limiter, Surroundings {
 
   load(policy: Policy): void {
     this.gate.load(policy);
-    this.#kept.clear();
+    this.#kept = noneKept();
   }
 
   async ready(): Promise<void> {
@@ -94,8 +94,8 @@ export class ProcessLimiter implements Limiter, Surroundings {
     const step = readStep(this.#firstStep(caller, cost, now));
     if (this.#batches) return this.gate.pursue(step, this).then((last) => this.#conclude(last));
     if (typeof caller === "string") {
-      const kept = this.#edge.keep(caller, this.#kept.get(caller), now);
-      if (kept !== undefined) this.#kept.set(caller, kept);
+      const kept = this.#edge.keep(caller, this.#kept[caller], now);
+      if (kept !== undefined) this.#kept[caller] = kept;
     }
     return this.#conclude(step);
   }
@@ -112,6 +112,11 @@ export class ProcessLimiter implements Limiter, Surroundings {
     if (step.charge) void this.charge(step.charge);
     return step.spent;
   }
+}
+
+/** Not a `Map`, whose chains take several trips to memory where an object's table takes one. */
+function noneKept(): Record<string, number | undefined> {
+  return Object.create(null) as Record<string, number | undefined>;
 }
 
 /** The limiter that was given, or a new one for a policy. */
