@@ -6,6 +6,8 @@ import { readFileSync } from "node:fs";
 import { createLimiter } from "cupo";
 import { RateLimiterMemory } from "rate-limiter-flexible";
 
+import { timeTurns } from "./turns.mjs";
+
 const CALLS = 500_000;
 const [owners, rounds, ...rows] = process.argv.slice(2);
 
@@ -35,13 +37,12 @@ const contenders = [["rate-limiter-flexible", consume, new RateLimiterMemory({ p
 for (let at = 0; at < rows.length; at += 2)
   contenders.push([rows[at], spend, createLimiter(readFileSync(rows[at + 1]))]);
 
-const times = Object.fromEntries(contenders.map(([name]) => [name, []]));
-for (const [, run, limiter] of contenders) for (const keys of [ids, calls, calls]) await run(limiter, keys);
-for (let round = 0; round < Number(rounds); round++) {
-  for (const [name, run, limiter] of contenders.reverse()) {
-    const start = performance.now();
-    if (!((await run(limiter, calls)) > 0)) throw new Error(`${name} has nothing remaining`);
-    times[name].push(((performance.now() - start) * 1e6) / CALLS);
-  }
-}
-console.log(JSON.stringify(times));
+for (const [, run, limiter] of contenders) await run(limiter, ids);
+const turn = (name, run, limiter) => async () => {
+  if (!((await run(limiter, calls)) > 0)) throw new Error(`${name} has nothing remaining`);
+};
+await timeTurns(
+  contenders.map((contender) => [contender[0], turn(...contender)]),
+  Number(rounds),
+  CALLS,
+);

@@ -65,7 +65,9 @@ impl Host for Node {
     }
 }
 
-/// A Worker that forwards to the upstream, with its Durable Objects on disk.
+const FORWARDER: &str = "test/hosts/worker.mjs";
+
+/// A Worker, by default one that forwards to the upstream, with its Durable Objects on disk.
 pub struct Workerd {
     pub process: Process,
     pub address: SocketAddr,
@@ -74,20 +76,19 @@ pub struct Workerd {
 
 impl Workerd {
     pub fn following(server: &CupoServe, policy: &str, upstream: &str) -> Self {
-        Self::with_variables(
+        Self::running(
+            FORWARDER,
             policy,
             upstream,
             &[("CUPO_SERVER", &server.url()), ("CUPO_EDGE_TOKEN", EDGE_TOKEN)],
         )
     }
 
-    fn with_variables(policy: &str, upstream: &str, variables: &[(&str, &str)]) -> Self {
+    /// `script` is a path under `npm/`, and imports the package and the policy from beside itself.
+    pub fn running(script: &str, policy: &str, upstream: &str, variables: &[(&str, &str)]) -> Self {
         let (folder, address) = (scratch_dir(), free_address());
-        let modules = [
-            ("test/hosts/worker.mjs", "worker.mjs"),
-            ("dist/workers.mjs", "cupo.mjs"),
-            ("dist/cupo.wasm", "cupo.wasm"),
-        ];
+        let modules =
+            [(script, "worker.mjs"), ("dist/workers.mjs", "cupo.mjs"), ("dist/cupo.wasm", "cupo.wasm")];
         for (from, to) in modules {
             fs::copy(npm_path(from), folder.join(to)).expect("a copy of a module");
         }
@@ -133,7 +134,7 @@ impl Host for Workerd {
     /// The contract is what holds while the counters answer, so a loaded machine gets time.
     fn start(policy: &str, upstream: &str) -> Self {
         let patience = if policy.contains("[counters]") { "" } else { "[counters]\ntimeout = \"60s\"" };
-        Self::with_variables(&format!("{policy}\n{patience}"), upstream, &[])
+        Self::running(FORWARDER, &format!("{policy}\n{patience}"), upstream, &[])
     }
 
     fn url(&self) -> String {
