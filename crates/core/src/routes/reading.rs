@@ -2,6 +2,16 @@
 
 use std::borrow::Cow;
 
+/// The bytes that end a path, or can give it another reading.
+const IS_MARK: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0);
+    while byte < table.len() {
+        table[byte] = matches!(byte as u8, b'?' | b'%' | b'\\' | b';' | b'#' | b'.');
+        byte += 1;
+    }
+    table
+};
+
 /// A path under cupo's reading, and under that of the most liberal upstream if it can differ.
 pub(crate) struct Readings<'a> {
     pub first: Cow<'a, [u8]>,
@@ -11,11 +21,16 @@ pub(crate) struct Readings<'a> {
 impl<'a> Readings<'a> {
     /// `None` is a target that is ambiguous whatever the routes are.
     pub fn of(target: &'a [u8]) -> Option<Self> {
-        let path = target.split(|&byte| byte == b'?').next().unwrap_or_default();
         // A fragment or an absolute URL has no place here, and upstreams disagree on both.
-        if !path.starts_with(b"/") {
+        if !target.starts_with(b"/") {
             return None;
         }
+        // Most paths are settled by this one pass.
+        let mark = target.iter().position(|&byte| IS_MARK[usize::from(byte)]).unwrap_or(target.len());
+        if matches!(target.get(mark), None | Some(b'?')) {
+            return Some(Self { first: target[..mark].into(), second: None });
+        }
+        let path = target.split(|&byte| byte == b'?').next().unwrap_or_default();
         let readings = if !path.iter().any(|byte| matches!(byte, b'%' | b'\\' | b';' | b'#')) {
             Self { first: path.into(), second: None }
         } else if path.contains(&b'#') {
