@@ -37,14 +37,11 @@ pub fn cost_headers(policies: &[&Policy]) -> Vec<String> {
 }
 
 impl Event {
-    pub fn new(entry: &Entry<'_>, who: Who, policies: &[&Policy], needs: &Needs) -> Self {
-        let mut event = Self { at: entry.at, who, ..Self::default() };
-        for (way, policy) in event.ways.iter_mut().zip(policies) {
-            *way = Way::new(entry, who, &policy.rules);
-        }
+    /// Its caller and its ways are still to be found.
+    pub fn new(entry: &Entry<'_>, needs: &Needs) -> Self {
+        let mut event = Self { at: entry.at, ..Self::default() };
         if needs.addresses {
-            let hops = policies.iter().find_map(|policy| policy.rules.api().trusted_hops);
-            event.client = entry.client(hops.unwrap_or(0));
+            event.client = entry.client(needs.trusted_hops);
         }
         if !needs.cost_headers.is_empty() {
             let number = |text| str::from_utf8(text).ok()?.trim().parse().ok();
@@ -60,11 +57,11 @@ impl Event {
 }
 
 impl Way {
-    fn new(entry: &Entry<'_>, who: Who, rules: &Rules) -> Self {
-        let call = rules.screen(entry.method, entry.target, [], || None);
+    pub fn new(method: &[u8], target: &[u8], who: Who, rules: &Rules) -> Self {
+        let call = rules.screen(method, target, [], || None);
         // Logs lack the headers that mark a preflight, but a browser never sends a key with one.
         let is_preflight =
-            who == Who::Nobody && entry.method == b"OPTIONS" && call.passage != Passage::AmbiguousPath;
+            who == Who::Nobody && method == b"OPTIONS" && call.passage != Passage::AmbiguousPath;
         Self {
             passage: if is_preflight { Passage::Preflight } else { call.passage },
             route: call.route.and_then(|route| route.try_into().ok()),

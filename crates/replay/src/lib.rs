@@ -1,7 +1,8 @@
 //! Recorded traffic through a policy, on the recording's clock.
 //!
-//! A [`Timeline`] is decided line by line, by a [`Replay`]. Access logs become one [`Report`]: a thread
-//! reads their lines into events, while others put those in order and decide them.
+//! A [`Timeline`] is decided line by line, by a [`Replay`]. Access logs become one [`Report`], in stages
+//! that each have a thread: lines are read into events, those get their callers and routes, and then they
+//! are put in order and decided.
 
 #![forbid(unsafe_code)]
 
@@ -11,26 +12,33 @@ mod callers;
 mod edge;
 mod event;
 mod format;
+mod gzip;
 mod lines;
 mod order;
 mod reader;
 mod report;
+mod screen;
 mod tally;
 mod timeline;
 mod visits;
 
 use std::io::Read;
 use std::sync::mpsc::sync_channel;
-use std::thread;
+use std::thread::{self, ScopedJoinHandle};
 
 use anyhow::Result;
 use cupo_core::Policy;
 
 pub use crate::answer::{Answer, Replay, Request};
+use crate::callers::Callers;
 pub use crate::callers::Naming;
 pub use crate::format::Fields;
-pub use crate::order::SLACK_LINES;
+use crate::gzip::Inflater;
+use crate::order::{Order, SLACK_LINES};
+use crate::reader::Reader;
 pub use crate::report::{Report, Table};
+use crate::screen::{Screen, Unscreened};
+use crate::tally::Tally;
 pub use crate::timeline::Timeline;
 
 /// An access log, gzipped or not.
@@ -61,19 +69,31 @@ pub fn report(
     settings: &Settings,
 ) -> Result<Report> {
     let policies: Vec<&Policy> = [policy].into_iter().chain(against).collect();
-    let reader = reader::Reader::open(&policies, logs, settings)?;
-    let mut tally = tally::Tally::new(&policies, settings.naming);
-    let mut order = order::Order::new(SLACK_LINES);
-    // Deep enough for the reader to go on while a full buffer is sorted and decided.
-    let (sender, batches) = sync_channel(SLACK_LINES / reader::BATCH_EVENTS);
-    let reading = thread::scope(|scope| {
-        let reading = scope.spawn(move || reader.read(|batch| drop(sender.send(batch))));
+    let mut screen = Screen::new(&policies, Callers::new(&policies, settings)?);
+    let (mut tally, mut order) = (Tally::new(&policies, settings.naming), Order::new(SLACK_LINES));
+    let (reading, screen) = thread::scope(|scope| {
+        let reader = Reader::open(&policies, logs, settings, Inflater::start(scope))?;
+        let (to_screen, unscreened) = sync_channel(8);
+        // Deep enough for the reading to go on while a full buffer is sorted and decided.
+        let (to_tally, batches) = sync_channel(SLACK_LINES / Unscreened::EVENTS);
+        let reading = scope.spawn(move || reader.read(|batch| to_screen.send(batch).is_ok()));
+        let screening = scope.spawn(move || {
+            for batch in unscreened {
+                let _ = to_tally.send(screen.pass(batch)?);
+            }
+            Ok(screen)
+        });
         for batch in batches {
             tally.welcome(batch.newcomers);
             order.push(batch.events, |events| tally.count(events));
         }
-        reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        anyhow::Ok((join(reading)?, join(screening)?))
     })?;
+    let callers = screen.finish(&settings.fields.customer, &reading.names)?;
     let late = order.finish(|events| tally.count(events));
-    Ok(Report::new(&policies, tally, reading, late))
+    Ok(Report::new(&policies, tally, reading, callers, late))
+}
+
+fn join<T>(stage: ScopedJoinHandle<'_, Result<T>>) -> Result<T> {
+    stage.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

@@ -1,11 +1,12 @@
-//! The lines of a file, gzipped or not.
+//! The lines of a file.
 
-use std::io::{self, Cursor, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read};
 use std::mem::take;
 use std::ops::Range;
 
-use flate2::read::MultiGzDecoder;
 use memchr::memchr;
+
+use crate::gzip::Input;
 
 /// More than Envoy accepts in all of a request's headers.
 pub const MAX_LINE_BYTES: usize = 1 << 20;
@@ -14,38 +15,44 @@ const FRAME_BYTES: usize = 4;
 pub const TOO_LONG: &str = "the line is longer than 1 MiB";
 /// Small enough to stay in the processor's cache between the read and the parse.
 const READ_BYTES: usize = 128 << 10;
-const GZIP: [u8; 2] = [0x1f, 0x8b];
 
 /// A line's number, and its text unless it is too long.
 pub type Line<'a> = (u64, Option<&'a [u8]>);
 
 pub struct Lines<'a> {
-    input: Box<dyn Read + Send + 'a>,
+    input: Input<'a>,
     buffer: Vec<u8>,
     unread: Range<usize>,
     number: u64,
     /// The rest of a line that was too long is still to come.
     is_skipping: bool,
+    /// One that the sample met, kept until reading gets there.
+    failure: Option<io::Error>,
 }
 
 impl<'a> Lines<'a> {
-    pub fn new(mut input: impl Read + Send + 'a) -> io::Result<Self> {
-        // By content, since standard input has no name.
-        let mut start = Vec::new();
-        input.by_ref().take(GZIP.len() as u64).read_to_end(&mut start)?;
-        let is_gzipped = start == GZIP;
-        let whole = Cursor::new(start).chain(input);
-        let input: Box<dyn Read + Send> =
-            if is_gzipped { Box::new(MultiGzDecoder::new(whole)) } else { Box::new(whole) };
-        Ok(Self { input, buffer: vec![0; READ_BYTES], unread: 0..0, number: 0, is_skipping: false })
+    pub fn new(input: Input<'a>) -> Self {
+        Self {
+            input,
+            buffer: vec![0; READ_BYTES],
+            unread: 0..0,
+            number: 0,
+            is_skipping: false,
+            failure: None,
+        }
     }
 
     /// The first lines that are not blank, which are still to be read afterwards.
     pub fn sample(&mut self) -> io::Result<Vec<&[u8]>> {
         let Some(first) = self.next_range()? else { return Ok(Vec::new()) };
         (self.unread.start, self.number, self.is_skipping) = (first.start, self.number - 1, false);
-        // A failure comes up again when reading gets there, with its line's number.
-        while self.unread.len() < READ_BYTES && self.fill().unwrap_or(false) {}
+        while self.unread.len() < READ_BYTES {
+            match self.fill() {
+                Ok(true) => continue,
+                ended => self.failure = ended.err(),
+            }
+            break;
+        }
         let lines = self.buffer[self.unread.clone()].split(|&byte| byte == b'\n');
         Ok(lines.map(content).filter(|line| !line.is_empty()).collect())
     }
@@ -100,6 +107,7 @@ impl<'a> Lines<'a> {
 
     /// Reads more after what is unread, and returns whether there was any.
     fn fill(&mut self) -> io::Result<bool> {
+        self.failure.take().map_or(Ok(()), Err)?;
         if self.unread.start > 0 {
             self.buffer.copy_within(self.unread.clone(), 0);
             self.unread = 0..self.unread.len();
@@ -117,6 +125,18 @@ impl<'a> Lines<'a> {
                 }
             }
         }
+    }
+}
+
+/// What a file's first line gives away of a way of saving that cannot be read.
+pub fn wrong_saving(line: &[u8]) -> Option<&'static str> {
+    match line {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Some("the file is in UTF-16; save it in UTF-8"),
+        _ if line.contains(&b'\r') => {
+            Some("its lines end in a carriage return alone; save it with LF or CRLF")
+        }
+        b"[" | [b'[', b'{', ..] => Some("it is one JSON list; `jq -c '.[]'` puts each object on a line"),
+        _ => None,
     }
 }
 

@@ -1,35 +1,31 @@
-//! From access logs to events.
+//! From several access logs to one run of events.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::io::ErrorKind;
-use std::mem::{replace, take};
 
-use anyhow::{Context, Result, anyhow, bail};
-use cupo_core::{Millis, Passage, Policy};
+use anyhow::{Context, Result, anyhow};
+use cupo_core::{Millis, Policy};
 
-use crate::callers::{Callers, Newcomer, Who};
 use crate::event::{Event, cost_headers};
 use crate::format::{Entry, Flaw, Format, Needs};
-use crate::lines::{Lines, MAX_LINE_BYTES, TOO_LONG};
+use crate::gzip::{self, Inflater};
+use crate::lines::{Lines, MAX_LINE_BYTES, TOO_LONG, wrong_saving};
+use crate::screen::Unscreened;
 use crate::{Log, Settings};
 
-pub const BATCH_EVENTS: usize = 4096;
 /// Lines read from one log before another may have its turn.
 const TURN_LINES: usize = 64;
 const SHOWN_LINES: usize = 5;
 
-pub struct Batch<'p> {
-    pub newcomers: Vec<Newcomer<'p>>,
-    pub events: Vec<Event>,
-}
-
 /// What reading found out, besides the events.
-pub struct Reading<'p> {
-    pub callers: Callers<'p>,
+#[derive(Default)]
+pub struct Reading {
     pub unreadable: u64,
     pub first_unreadable: Vec<BadLine>,
     pub remarks: Vec<String>,
+    /// Of the first log's fields, for a message.
+    pub names: String,
 }
 
 pub struct BadLine {
@@ -40,12 +36,9 @@ pub struct BadLine {
     pub text: Vec<u8>,
 }
 
-pub struct Reader<'p, 'a> {
-    policies: Vec<&'p Policy>,
+pub struct Reader<'a> {
     sources: Vec<Source<'a>>,
     needs: Needs,
-    field: String,
-    reading: Reading<'p>,
 }
 
 struct Source<'a> {
@@ -56,96 +49,86 @@ struct Source<'a> {
     reached: Millis,
 }
 
-impl<'p, 'a> Reader<'p, 'a> {
-    pub fn open(policies: &[&'p Policy], logs: Vec<Log<'a>>, settings: &Settings) -> Result<Self> {
-        let callers = Callers::new(policies, settings)?;
+impl<'a> Reader<'a> {
+    pub fn open(
+        policies: &[&Policy],
+        logs: Vec<Log<'a>>,
+        settings: &Settings,
+        inflater: Inflater<'a>,
+    ) -> Result<Self> {
         let needs = Needs {
             routes: policies.iter().any(|policy| !policy.rules.routes().is_empty()),
             addresses: policies.iter().any(|policy| policy.rules.counts_by_address()),
+            trusted_hops: policies.iter().find_map(|policy| policy.rules.api().trusted_hops).unwrap_or(0),
             cost_headers: cost_headers(policies),
         };
         let mut sources = Vec::new();
         for Log { name, bytes } in logs {
-            let mut lines = Lines::new(bytes).with_context(|| format!("cannot read {name}"))?;
-            let sample = lines.sample().with_context(|| format!("cannot read {name}"))?;
-            if sample.is_empty() {
-                continue;
-            }
-            let format =
-                Format::new(settings.format.as_deref(), &sample, &settings.fields, &needs).map_err(|error| {
-                    if sample[0].len() > MAX_LINE_BYTES {
-                        anyhow!("its first line is longer than 1 MiB")
-                    } else {
-                        error
-                    }
-                });
+            let unreadable = || format!("cannot read {name}");
+            let mut lines = Lines::new(gzip::contents(bytes, Some(&inflater)).with_context(unreadable)?);
+            let sample = lines.sample().with_context(unreadable)?;
+            let Some(first) = sample.first() else { continue };
+            let format = match Format::new(settings.format.as_deref(), &sample, &settings.fields, &needs) {
+                Err(_) if first.len() > MAX_LINE_BYTES && wrong_saving(first).is_none() => {
+                    Err(anyhow!("its first line is longer than 1 MiB"))
+                }
+                format => format,
+            };
             sources.push(Source { format: format.with_context(|| name.clone())?, name, lines, reached: 0 });
         }
-        let reading = Reading { callers, unreadable: 0, first_unreadable: Vec::new(), remarks: Vec::new() };
-        Ok(Self {
-            policies: policies.to_vec(),
-            sources,
-            needs,
-            field: settings.fields.customer.clone(),
-            reading,
-        })
+        Ok(Self { sources, needs })
     }
 
     /// Always reads from the log that is furthest behind, so that logs may overlap or come in any order.
-    pub fn read(mut self, mut send: impl FnMut(Batch<'p>)) -> Result<Reading<'p>> {
-        let fresh = || Vec::with_capacity(BATCH_EVENTS + TURN_LINES);
-        let (mut events, mut needs_key, mut names_anyone) = (fresh(), false, false);
+    /// It stops early once `send` returns false.
+    pub fn read(mut self, mut send: impl FnMut(Unscreened) -> bool) -> Result<Reading> {
         let names = self.sources.first().map(|source| source.format.names.clone()).unwrap_or_default();
+        let (mut reading, mut batch) = (Reading { names, ..Reading::default() }, Unscreened::default());
         let mut turns: BinaryHeap<_> = (0..self.sources.len()).map(|index| Reverse((0, index))).collect();
         while let Some(Reverse((_, index))) = turns.pop() {
-            match self.take_turn(index, &mut events)? {
-                true => turns.push(Reverse((self.sources[index].reached, index))),
-                false => self.reading.remarks.extend(self.sources[index].format.remarks()),
+            let source = &mut self.sources[index];
+            match source.take_turn(&self.needs, &mut batch, &mut reading)? {
+                true => turns.push(Reverse((source.reached, index))),
+                false => reading.remarks.extend(source.format.remarks()),
             }
-            self.reading.callers.check_room()?;
-            if events.len() >= BATCH_EVENTS || turns.is_empty() {
-                needs_key =
-                    needs_key || events.iter().any(|event| event.ways[0].passage == Passage::NeedsKey);
-                names_anyone = names_anyone || events.iter().any(|event| event.who != Who::Nobody);
-                let newcomers = take(&mut self.reading.callers.newcomers);
-                send(Batch { newcomers, events: replace(&mut events, fresh()) });
+            if (batch.is_full() || turns.is_empty()) && !send(batch.take()) {
+                break;
             }
         }
-        if needs_key && !names_anyone {
-            bail!("no line has a value in `{}`; the fields are {names}", self.field);
-        }
-        Ok(self.reading)
+        Ok(reading)
     }
+}
 
+impl Source<'_> {
     /// Returns whether the log has more.
-    fn take_turn(&mut self, index: usize, events: &mut Vec<Event>) -> Result<bool> {
-        let (source, reading, start) = (&mut self.sources[index], &mut self.reading, events.len());
+    fn take_turn(&mut self, needs: &Needs, batch: &mut Unscreened, reading: &mut Reading) -> Result<bool> {
+        let start = batch.events.len();
         for _ in 0..TURN_LINES {
-            let (number, line) = match source.lines.next_line() {
+            let (number, line) = match self.lines.next_line() {
                 Ok(Some(line)) => line,
                 Ok(None) => return Ok(false),
                 // A log that is still being compressed, or was copied in part.
                 Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
                     let flaw = "the compressed file is cut short here";
-                    reading.note(&source.name, source.lines.number() + 1, flaw, &[]);
+                    reading.note(&self.name, self.lines.number() + 1, flaw, &[]);
                     return Ok(false);
                 }
-                Err(error) => return Err(error).with_context(|| format!("cannot read {}", source.name)),
+                Err(error) => return Err(error).with_context(|| format!("cannot read {}", self.name)),
             };
-            let add = |entry: &Entry<'_>| {
-                let who = reading.callers.identify(entry.customer);
-                events.push(Event::new(entry, who, &self.policies, &self.needs));
-            };
-            if let Err(flaw) = line.ok_or(TOO_LONG).and_then(|line| source.format.read(line, add)) {
-                reading.note(&source.name, number, flaw, line.unwrap_or_default());
+            let add = |entry: &Entry<'_>| batch.push(entry, Event::new(entry, needs));
+            if let Err(flaw) = line.ok_or(TOO_LONG).and_then(|line| self.format.read(line, add)) {
+                reading.note(&self.name, number, flaw, line.unwrap_or_default());
+            }
+            if batch.has_much_text() {
+                break;
             }
         }
-        source.reached = events[start..].iter().map(|event| event.at).min().unwrap_or(source.reached);
+        self.reached = batch.events[start..].iter().map(|event| event.at).min().unwrap_or(self.reached);
         Ok(true)
     }
 }
 
-impl Reading<'_> {
+impl Reading {
     fn note(&mut self, log: &str, number: u64, flaw: Flaw, text: &[u8]) {
         self.unreadable += 1;
         if self.first_unreadable.len() < SHOWN_LINES {

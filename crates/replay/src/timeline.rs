@@ -9,8 +9,8 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::Request;
-use crate::lines::{Lines, TOO_LONG};
+use crate::lines::{Lines, TOO_LONG, wrong_saving};
+use crate::{Request, gzip};
 
 /// The year 9892. A larger number is in micro- or nanoseconds.
 pub(crate) const LAST_INSTANT: f64 = 2.5e14;
@@ -38,7 +38,10 @@ pub struct Timeline<'a> {
 
 impl<'a> Timeline<'a> {
     pub fn new(input: impl Read + Send + 'a, rules: &Rules) -> io::Result<Self> {
-        Ok(Self { lines: Lines::new(input)?, needs_ip: rules.counts_by_address() })
+        Ok(Self {
+            lines: Lines::new(gzip::contents(Box::new(input), None)?),
+            needs_ip: rules.counts_by_address(),
+        })
     }
 
     /// The next line that is not blank: its number, and its request or what is wrong with it.
@@ -52,12 +55,7 @@ impl<'a> Timeline<'a> {
 }
 
 fn request(line: &[u8], needs_ip: bool) -> Result<Request<'_>, String> {
-    let text = str::from_utf8(line).map_err(|_| "the file is not in UTF-8")?;
-    let line: Line = serde_json::from_str(text).map_err(|error| {
-        // serde counts lines within the one that it was given.
-        let problem = error.to_string().replace(" at line 1 column ", ", at column ");
-        if error.is_data() { problem } else { format!("each line must be one JSON object: {problem}") }
-    })?;
+    let line = parse(line).map_err(|problem| wrong_saving(line).map_or(problem, String::from))?;
     if needs_ip && line.ip.is_none() {
         return Err("there is no `ip`, and this policy counts by address".into());
     }
@@ -66,6 +64,18 @@ fn request(line: &[u8], needs_ip: bool) -> Result<Request<'_>, String> {
     }
     let key = line.key.filter(|key| !key.is_empty());
     Ok(Request { at: line.at_ms, method: line.method, path: line.path, client: line.ip, key })
+}
+
+fn parse(line: &[u8]) -> Result<Line<'_>, String> {
+    if line.starts_with(b"```") {
+        return Err("remove the Markdown fence".into());
+    }
+    let text = str::from_utf8(line).map_err(|_| "the file is not in UTF-8")?;
+    serde_json::from_str(text).map_err(|error| {
+        // serde counts lines within the one that it was given.
+        let problem = error.to_string().replace(" at line 1 column ", ", at column ");
+        if error.is_data() { problem } else { format!("each line must be one JSON object: {problem}") }
+    })
 }
 
 /// Exporters also write a whole number with a point, or in quotes.

@@ -61,6 +61,9 @@ fn a_line_that_cannot_be_understood_stops_it_and_is_named() {
         (CALL.replace("\"ip\": \"192.0.2.1\", ", ""), "counts by address"),
         (CALL.replace("/a", "https://example.com/a"), "start with `/`"),
         ("at_ms,method".into(), "one JSON object"),
+        ([CALL; 2].join("\r"), "carriage return"),
+        (format!("[{CALL}]"), "one JSON list"),
+        ("```json".into(), "Markdown fence"),
         ("x".repeat(2 << 20), "1 MiB"),
     ] {
         folder.write("calls.jsonl", format!("{CALL}\n\n{line}\n"));

@@ -40,6 +40,7 @@ pub struct Fields {
 pub struct Needs {
     pub routes: bool,
     pub addresses: bool,
+    pub trusted_hops: u32,
     pub cost_headers: Vec<String>,
 }
 

@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::Deserializer;
 use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor};
+use serde_json::de::Read;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
@@ -12,6 +13,8 @@ use super::{Fields, Flaw, Values, plain_name};
 
 /// Bounds the work on a log whose names are data.
 const MAX_FIELDS: usize = 1_000;
+const NOT_WHOLE: &str = "none of its first lines is a whole JSON object; `jq -c` puts one on each line";
+const TOO_DEEP: &str = "its first lines have more than 127 levels of nesting";
 
 pub struct Json {
     /// The way to each field of the first lines.
@@ -27,14 +30,15 @@ struct Member {
 
 impl Json {
     pub fn of(sample: &[&[u8]], fields: &Fields) -> anyhow::Result<Self> {
-        let mut paths = Vec::new();
-        for object in sample.iter().filter_map(|line| serde_json::from_slice(line).ok()) {
-            gather(&object, &mut Vec::new(), &mut paths);
+        let (mut paths, mut problem) = (Vec::new(), NOT_WHOLE);
+        for line in sample {
+            match serde_json::from_str(&String::from_utf8_lossy(line)) {
+                Ok(object) => gather(&object, &mut Vec::new(), &mut paths),
+                Err(error) if error.to_string().starts_with("recursion limit") => problem = TOO_DEEP,
+                Err(_) => {}
+            }
         }
-        anyhow::ensure!(
-            !paths.is_empty(),
-            "none of its first lines is a whole JSON object; `jq -c` puts one on each line"
-        );
+        anyhow::ensure!(!paths.is_empty(), problem);
         // A server may leave out what is empty, so the first lines need not have the customer's field.
         let is_customer = |path: &Vec<String>| plain_name(&path.join(".")) == plain_name(&fields.customer);
         if !paths.iter().any(is_customer) && !fields.customer.starts_with('?') {
@@ -54,9 +58,21 @@ impl Json {
     }
 
     pub fn split<'a>(&self, line: &'a [u8], values: &mut Values<'a>) -> Result<(), Flaw> {
-        let mut json = serde_json::Deserializer::from_slice(line);
-        let read = json.deserialize_map(Object { wanted: &self.wanted, values }).and_then(|()| json.end());
+        // Checking the whole line once is faster than checking each value, but a header may hold any bytes.
+        let read = match str::from_utf8(line) {
+            Ok(text) => self.take(serde_json::Deserializer::from_str(text), values),
+            Err(_) => self.take(serde_json::Deserializer::from_slice(line), values),
+        };
         read.map_err(|_| "it is not one JSON object")
+    }
+
+    fn take<'a>(
+        &self,
+        mut json: serde_json::Deserializer<impl Read<'a>>,
+        values: &mut Values<'a>,
+    ) -> serde_json::Result<()> {
+        json.deserialize_map(Object { wanted: &self.wanted, values })?;
+        json.end()
     }
 }
 

@@ -18,6 +18,7 @@ pub use self::columns::{Fields, Needs, plain_name};
 use self::instant::Clock;
 use self::json::Json;
 use self::pattern::Pattern;
+use crate::lines::wrong_saving;
 
 /// The fields of a line that are wanted. One that is absent, `null` or `-` is empty.
 type Values<'a> = SmallVec<[Cow<'a, [u8]>; 8]>;
@@ -50,11 +51,8 @@ pub struct Entry<'a> {
 
 impl Format {
     pub fn new(stated: Option<&str>, sample: &[&[u8]], fields: &Fields, needs: &Needs) -> Result<Self> {
-        if sample.first().is_some_and(|line| matches!(line, [0xff, 0xfe, ..] | [0xfe, 0xff, ..])) {
-            bail!("the file is in UTF-16; save it in UTF-8");
-        }
-        if sample.first().is_some_and(|line| line.contains(&b'\r')) {
-            bail!("its lines end in a carriage return alone; save it with LF or CRLF");
+        if let Some(problem) = sample.first().and_then(|line| wrong_saving(line)) {
+            bail!(problem);
         }
         let mut syntax = match stated.map(str::trim) {
             Some(name) if name.eq_ignore_ascii_case("json") => Syntax::Json(Json::of(sample, fields)?),
@@ -113,7 +111,7 @@ impl Syntax {
         let fits = |pattern: &Pattern| {
             sample.iter().filter(|line| pattern.split(line, &mut Values::new()).is_ok()).count()
         };
-        let objects = sample.iter().filter(|line| line.starts_with(b"{") || line.starts_with(b"[{")).count();
+        let objects = sample.iter().filter(|line| line.starts_with(b"{")).count();
         match Pattern::built_in().max_by_key(fits).filter(|pattern| fits(pattern) > objects) {
             Some(pattern) => Ok(Self::Pattern(pattern)),
             None if objects > 0 => Json::of(sample, fields).map(Self::Json),

@@ -16,7 +16,8 @@ use serde::Serialize;
 use self::discretion::Discretion;
 pub use self::table::Table;
 use crate::account::{Account, Demand, Traffic};
-use crate::reader::Reading;
+use crate::callers::Callers;
+use crate::reader::{BadLine, Reading};
 use crate::tally::{self, Tally};
 
 #[derive(Debug, Serialize)]
@@ -99,11 +100,12 @@ impl Report {
     pub(crate) fn new(
         policies: &[&Policy],
         mut tally: Tally<'_>,
-        reading: Reading<'_>,
+        reading: Reading,
+        callers: Callers<'_>,
         out_of_order: u64,
     ) -> Self {
         let (rules, compares) = (&policies[0].rules, policies.len() > 1);
-        let discretion = Discretion { policies, holds_secrets: reading.callers.holds_secrets };
+        let discretion = Discretion { policies, holds_secrets: callers.holds_secrets };
         let elapsed = tally.period.map_or(0, |(first, last)| last - first);
 
         let called = take(&mut tally.customers).into_iter().filter(|customer| customer.account.calls > 0);
@@ -136,7 +138,7 @@ impl Report {
         remarks.sort();
         remarks.dedup();
 
-        let unreadable = |line: crate::reader::BadLine| UnreadableLine {
+        let unreadable = |line: BadLine| UnreadableLine {
             text: discretion.line(&line.text),
             file: line.log,
             line: line.number,
@@ -154,7 +156,7 @@ impl Report {
             public,
             without_key,
             unknown_key,
-            unknown_names: reading.callers.strangers.iter().map(|name| discretion.name(name)).collect(),
+            unknown_names: callers.strangers.iter().map(|name| discretion.name(name)).collect(),
             unreadable: reading.unreadable,
             first_unreadable: reading.first_unreadable.into_iter().map(unreadable).collect(),
             out_of_order,

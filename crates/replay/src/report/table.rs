@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use cupo_core::time::{Duration, SECOND};
 
 use super::{Calls, Customer, Report};
-use crate::SLACK_LINES;
+use crate::order::SLACK_LINES;
 
 /// How many customers with nothing to fear are shown, those closest to a limit first.
 const BYSTANDERS: usize = 20;

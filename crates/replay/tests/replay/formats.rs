@@ -103,7 +103,9 @@ fn a_wrong_field_or_format_is_an_error_that_says_what_there_is() {
     Run::by(Naming::Key, "woh").fails_on(call(0, "acme-a"), "no line has a value in `woh`");
     Run::of(policy()).fails_on("time,who\n1,acme-a", "--format");
     Run::of(policy()).fails_on([COMBINED; 2].join("\r"), "carriage return");
-    Run::of(policy()).fails_on("[\n{\n\"time\": 1\n}\n]", "whole JSON object");
+    Run::of(policy()).fails_on("{\n\"time\": 1\n}", "whole JSON object");
+    Run::of(policy()).fails_on("[\n{\n\"time\": 1\n}\n]", "one JSON list");
+    Run::of(policy()).fails_on(format!("[{}]", call(0, "acme-a").trim_end()), "one JSON list");
     Run::of(policy()).fails_on(b"\xff\xfe{\0", "UTF-16");
     Run::of(policy()).with(|settings| settings.format = Some("main".into())).fails_on("a", "single quotes");
     Run::of(policy()).with(|settings| settings.format = Some("$msec$who".into())).fails_on("a", "told apart");
@@ -160,4 +162,21 @@ fn a_compressed_file_that_is_cut_short_gives_what_it_has_and_says_so() {
     let report = Run::of(policy()).on(&whole[..whole.len() / 2]);
     assert!(report.requests > 1_000 && report.unreadable == 1, "{report:?}");
     assert!(printed(&report).contains("cut short"));
+}
+
+#[test]
+fn a_compressed_file_with_a_wrong_checksum_is_an_error_however_short() {
+    for lines in [1, 5_000] {
+        let mut damaged = gzip(&calls(0..lines, "acme-a"));
+        let checksum = damaged.len() - 8;
+        damaged[checksum] ^= 1;
+        Run::of(policy()).fails_on(damaged, "cannot read access.log");
+    }
+}
+
+#[test]
+fn no_line_is_lost_after_many_blank_ones_or_for_a_byte_that_is_not_utf8() {
+    assert_eq!(Run::of(policy()).on("\n".repeat(300_000) + &calls(0..2, "acme-a")).requests, 2);
+    let latin1 = [b"{\"agent\":\"\xf1\",", &call(0, "acme-a").as_bytes()[1..]].concat();
+    assert_eq!(Run::of(policy()).on(latin1).requests, 1);
 }

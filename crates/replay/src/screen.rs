@@ -1,0 +1,95 @@
+//! Finding each logged request's caller and routes.
+
+use std::mem::{replace, take};
+
+use anyhow::{Result, ensure};
+use cupo_core::{Passage, Policy};
+
+use crate::callers::{Callers, Newcomer, Who};
+use crate::event::{Event, Way};
+use crate::format::Entry;
+
+/// Events that lack their callers and their ways, with the text that tells those.
+#[derive(Default)]
+pub struct Unscreened {
+    pub events: Vec<Event>,
+    text: Vec<u8>,
+    /// Where in `text` each event's customer, method and target start, and where the last ends.
+    bounds: Vec<[usize; 4]>,
+}
+
+impl Unscreened {
+    pub const EVENTS: usize = 4096;
+    const TEXT_BYTES: usize = 1 << 20;
+
+    pub fn push(&mut self, entry: &Entry<'_>, event: Event) {
+        let bounds = [&[], entry.customer, entry.method, entry.target].map(|part| {
+            self.text.extend_from_slice(part);
+            self.text.len()
+        });
+        self.bounds.push(bounds);
+        self.events.push(event);
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.events.len() >= Self::EVENTS || self.has_much_text()
+    }
+
+    pub fn has_much_text(&self) -> bool {
+        self.text.len() >= Self::TEXT_BYTES
+    }
+
+    /// Leaves room for as much again, and a little more.
+    pub fn take(&mut self) -> Self {
+        let (events, text) = (self.events.len() * 9 / 8, self.text.len() * 9 / 8);
+        let empty = Self {
+            events: Vec::with_capacity(events),
+            text: Vec::with_capacity(text),
+            bounds: Vec::with_capacity(events),
+        };
+        replace(self, empty)
+    }
+}
+
+pub struct Batch<'p> {
+    pub newcomers: Vec<Newcomer<'p>>,
+    pub events: Vec<Event>,
+}
+
+pub struct Screen<'p> {
+    policies: Vec<&'p Policy>,
+    callers: Callers<'p>,
+    needs_key: bool,
+    names_anyone: bool,
+}
+
+impl<'p> Screen<'p> {
+    pub fn new(policies: &[&'p Policy], callers: Callers<'p>) -> Self {
+        Self { policies: policies.to_vec(), callers, needs_key: false, names_anyone: false }
+    }
+
+    pub fn pass(&mut self, Unscreened { mut events, text, bounds }: Unscreened) -> Result<Batch<'p>> {
+        // In a loop this short, the processor waits for the memory of several callers at once.
+        for (event, &[customer, method, ..]) in events.iter_mut().zip(&bounds) {
+            event.who = self.callers.identify(&text[customer..method]);
+        }
+        self.callers.check_room()?;
+        for (event, &[_, method, target, end]) in events.iter_mut().zip(&bounds) {
+            for (way, policy) in event.ways.iter_mut().zip(&self.policies) {
+                *way = Way::new(&text[method..target], &text[target..end], event.who, &policy.rules);
+            }
+            self.needs_key |= event.ways[0].passage == Passage::NeedsKey;
+            self.names_anyone |= event.who != Who::Nobody;
+        }
+        Ok(Batch { newcomers: take(&mut self.callers.newcomers), events })
+    }
+
+    /// `names` are those of the log's fields, among which `field` was to name the customer.
+    pub fn finish(self, field: &str, names: &str) -> Result<Callers<'p>> {
+        ensure!(
+            self.names_anyone || !self.needs_key,
+            "no line has a value in `{field}`; the fields are {names}"
+        );
+        Ok(self.callers)
+    }
+}
