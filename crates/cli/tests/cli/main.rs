@@ -5,6 +5,7 @@ mod check;
 mod edge;
 mod gateway;
 mod init;
+mod input_limits;
 mod key;
 mod manual;
 mod profiles;

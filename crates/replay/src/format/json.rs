@@ -47,6 +47,11 @@ impl Json {
         Ok(Self { paths, wanted: Vec::new() })
     }
 
+    /// Whether its first lines may have more fields than were gathered.
+    pub fn is_crowded(&self) -> bool {
+        self.paths.len() >= MAX_FIELDS
+    }
+
     pub fn names(&self) -> Vec<String> {
         self.paths.iter().map(|path| path.join(".")).collect()
     }

@@ -65,7 +65,12 @@ impl Format {
             Syntax::Pattern(pattern) => pattern.names(),
             Syntax::Json(json) => json.names(),
         };
-        let columns = Columns::find(&names, fields, needs)?;
+        let columns = Columns::find(&names, fields, needs).map_err(|error| match &syntax {
+            Syntax::Json(json) if json.is_crowded() => {
+                error.context("only 1,000 fields of its first lines are looked at")
+            }
+            _ => error,
+        })?;
         match &mut syntax {
             Syntax::Pattern(pattern) => pattern.keep(&columns.wanted),
             Syntax::Json(json) => json.keep(&columns.wanted),
