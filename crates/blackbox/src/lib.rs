@@ -47,7 +47,7 @@ pub use nginx::Nginx;
 pub use npm::{Node, Workerd, npm_path};
 pub use policy::{Policy, secret, sha256};
 pub use process::Process;
-pub use programs::{cupo, output_of, repository, target_dir, tool};
+pub use programs::{capped_cupo, cupo, output_of, repository, target_dir, tool};
 pub use redis::{Cluster, Redis};
 pub use reply::Reply;
 pub use scratch::{replace_file, scratch_dir};

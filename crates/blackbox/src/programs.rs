@@ -16,6 +16,16 @@ pub fn cupo() -> Command {
     tool(program)
 }
 
+/// [`cupo`], with at most that much memory and that many descriptors, and CPU time enough for all but a hang.
+pub fn capped_cupo(mebibytes: usize, descriptors: usize) -> Command {
+    let caps = format!("ulimit -d {} && ulimit -n {descriptors} && ulimit -t 120", mebibytes << 10);
+    let mut command = tool("sh");
+    command.args(["-c", &format!("{caps} && exec \"$@\""), "sh"]).arg(cupo().get_program());
+    // Each thread's stack counts as memory, and there would be one for each core.
+    command.env("RAYON_NUM_THREADS", "2").env("TOKIO_WORKER_THREADS", "2");
+    command
+}
+
 /// A command that finds, and lets its children find, what `make tools` installed. A program in
 /// the folder `$CUPO_TEST_TOOLS`, such as another Envoy, comes first.
 pub fn tool(program: impl AsRef<OsStr>) -> Command {
