@@ -10,6 +10,7 @@ use super::visit::{Visit, if_found};
 use crate::service::{
     Actor, KeyUpdate, NewKey, NewOverride, NumberInForce, OrgUpdate, Rotation, Subject, checked_id,
 };
+use crate::{Error, ErrorKind};
 
 type Outcome = Result<Done, Rejection>;
 
@@ -23,12 +24,11 @@ pub struct Done {
 
 pub fn create_customer(visit: &Visit, actor: &Actor, _: &Profile<'_>) -> Outcome {
     let id = checked_id(visit.fields.text("id")).map_err(|_| Field("id", "bad_id"))?;
-    // The service would change the customer that has this id.
-    if if_found(visit.service().org(actor, id))?.is_some() {
-        return Err(Field("id", "taken_id"));
+    match visit.service().put_org(actor, id, OrgUpdate { if_new: true, ..plan_and_name(visit)? }) {
+        Ok(_) => done(Subject::Org(id), "customer_created"),
+        Err(Error { kind: ErrorKind::Conflict | ErrorKind::ReadOnly, .. }) => Err(Field("id", "taken_id")),
+        Err(error) => Err(error.into()),
     }
-    visit.service().put_org(actor, id, plan_and_name(visit)?)?;
-    done(Subject::Org(id), "customer_created")
 }
 
 pub fn change_plan(visit: &Visit, actor: &Actor, profile: &Profile<'_>) -> Outcome {

@@ -13,7 +13,7 @@ use super::numbers::by_name;
 use super::registry::Registry;
 use super::{Action, Actor, NumberInForce, OverrideView, Permission, Service};
 use crate::storage::records::{Home, Record};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// A field left out stays as it is, and `null` clears it.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -28,6 +28,8 @@ pub struct OrgUpdate {
     /// When this became true at its source. An update older than the last one is ignored.
     #[serde(deserialize_with = "stated", skip_serializing_if = "Option::is_none")]
     pub as_of: Option<Option<Timestamp>>,
+    /// Refuse to change an organisation that exists.
+    pub if_new: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -68,6 +70,9 @@ impl Service {
     pub fn put_org(&self, actor: &Actor, id: &str, update: OrgUpdate) -> Result<UpdatedOrg> {
         self.write(actor, Permission::ChangeOrgs, |change| {
             let old = change.find_editable::<Org>(checked_id(id)?)?;
+            if update.if_new && old.is_some() {
+                return Err(ErrorKind::Conflict.because(format!("there is already an organisation \"{id}\"")));
+            }
             let blank = || Record::new(Org { id: id.into(), ..Org::default() }, change.now);
             let mut new = old.clone().unwrap_or_else(blank);
             let ignored = update.as_of.flatten().is_some_and(|as_of| Some(as_of) < new.details.as_of);

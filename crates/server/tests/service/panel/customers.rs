@@ -1,6 +1,8 @@
+use std::sync::Barrier;
+
 use cupo_server::service::{OrgUpdate, Role};
 
-use super::office::{Office, POLICY};
+use super::office::{ADMIN_TOKEN, Office, POLICY, Staff};
 
 #[test]
 fn a_customer_shows_its_numbers_and_where_they_come_from() {
@@ -20,9 +22,32 @@ fn creating_a_customer_never_overwrites_one() {
     let create =
         |id, plan| office.admin.submit("/add/customer", &[("id", id), ("name", "Otra"), ("plan", plan)]);
     assert!(create("acme", "Pleno").is(400).says("Ya hay un cliente").text().contains("value=\"Otra\""));
+    create("declared", "Pleno").is(400).says("Ya hay un cliente");
     create("añil", "Pleno").is(400).says("sin tildes");
     create("other", "Oro").is(400).says("Elija una");
     assert_eq!(office.acme().plan.unwrap(), "Start");
+}
+
+#[test]
+fn of_staff_who_create_one_customer_at_once_one_succeeds() {
+    let office = Office::new();
+    let staff = [(); 8].map(|()| office.stranger.log_in(ADMIN_TOKEN));
+    for id in ["a", "b", "c", "d", "e"] {
+        let start = Barrier::new(staff.len());
+        let create = |name: String, person: &Staff| {
+            let form = person.fill("/add/customer", &[("id", id), ("name", &name), ("plan", "Start")]);
+            start.wait();
+            (person.send(&form).status() == 303).then_some(name)
+        };
+        let created: Vec<String> = std::thread::scope(|scope| {
+            let creating = staff
+                .iter()
+                .enumerate()
+                .map(|(index, person)| scope.spawn(move || create(index.to_string(), person)));
+            Vec::from_iter(creating).into_iter().filter_map(|thread| thread.join().unwrap()).collect()
+        });
+        assert_eq!(created, [office.service.org(&office.actor, id).unwrap().name.unwrap()]);
+    }
 }
 
 #[test]
