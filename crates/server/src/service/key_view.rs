@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cupo_core::Allowance;
-use cupo_core::spec::{Key, Standing};
+use cupo_core::spec::{Key, Org, Standing};
 use cupo_core::time::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -61,8 +61,11 @@ impl KeyStatus {
 
 impl Registry<'_> {
     pub fn key_view(&self, record: &Record<Key>) -> Result<KeyView> {
-        let key = &record.entry;
-        let in_force = self.numbers(self.org_of(key)?.as_ref(), Some(record));
+        self.key_view_of(record, self.org_of(&record.entry)?.as_ref())
+    }
+
+    pub fn key_view_of(&self, record: &Record<Key>, org: Option<&Record<Org>>) -> Result<KeyView> {
+        let (key, in_force) = (&record.entry, self.numbers(org, Some(record)));
         Ok(KeyView {
             id: key.id.to_string(),
             name: record.details.name.clone(),

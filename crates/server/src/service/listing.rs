@@ -1,5 +1,7 @@
 //! Paged lists, with search.
 
+use std::collections::hash_map::{Entry, HashMap};
+
 use cupo_core::KeyHash;
 use cupo_core::spec::{Key, Org};
 use rusqlite::params;
@@ -76,7 +78,15 @@ impl Service {
                 (by_id, _) => by_id,
             };
             let found = registry.list(&wanted, exact, declared.keys(), is_of_org)?;
-            Listing::of(found, wanted.size, |key| registry.key_view(&key))
+            // Each organisation is read once: it may have a thousand overrides.
+            let mut orgs = HashMap::new();
+            Listing::of(found, wanted.size, |key| {
+                let org = match orgs.entry(key.entry.org.clone()) {
+                    Entry::Occupied(read) => read.into_mut(),
+                    Entry::Vacant(unread) => unread.insert(registry.org_of(&key.entry)?),
+                };
+                registry.key_view_of(&key, org.as_ref())
+            })
         })
     }
 }

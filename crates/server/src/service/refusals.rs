@@ -1,6 +1,6 @@
 //! The log of refusals: why a request was refused, and who is hitting limits now.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
 use cupo_core::spec::{Key, Org, Per};
 use cupo_core::time::{DAY, MINUTE, Timestamp};
@@ -144,15 +144,14 @@ impl Service {
 
 impl Registry<'_> {
     /// Stores one caller's refusals, each with the source of its number while that can still be told.
-    pub fn log_refusals(
-        &self,
-        usage: &Connection,
-        caller: &str,
-        refusals: impl IntoIterator<Item = Refusal>,
-    ) -> Result<()> {
-        let mut limited = None;
+    pub fn log_refusals(&self, usage: &Connection, caller: &str, refusals: VecDeque<Refusal>) -> Result<()> {
+        let org =
+            refusals.front().and_then(|first| first.org.as_ref()).map_or(Ok(None), |id| self.find(id))?;
+        let (mut org, mut limited) = (org.unwrap_or_else(|| Record::new(Org::default(), self.now)), None);
         for refusal in refusals {
-            let view = self.refusal_view(refusal)?;
+            // The edge's word on the plan, since a verified caller brings its own.
+            org.entry.plan.clone_from(&refusal.plan);
+            let view = self.refusal_view(refusal, &org)?;
             usage.run(
                 "INSERT INTO refusals VALUES (NULL, ?, ?, ?, ?)",
                 params![view.request_id, caller, view.at.0, Json(&view)],
@@ -172,7 +171,7 @@ impl Registry<'_> {
         Ok(())
     }
 
-    fn refusal_view(&self, refusal: Refusal) -> Result<RefusalView> {
+    fn refusal_view(&self, refusal: Refusal, org: &Record<Org>) -> Result<RefusalView> {
         let limit = refusal.limit.as_ref().and_then(|name| self.rules().limit(name));
         let mut source = None;
         if let Some(limit) = limit {
@@ -181,11 +180,7 @@ impl Registry<'_> {
                 .as_ref()
                 .filter(|_| limit.per == Per::Key)
                 .map_or(Ok(None), |id| self.find::<Key>(id))?;
-            let org = refusal.org.as_ref().map_or(Ok(None), |id| self.find::<Org>(id))?;
-            // The edge's word on the plan, since a verified caller brings its own.
-            let mut org = org.unwrap_or_else(|| Record::new(Org::default(), self.now));
-            org.entry.plan.clone_from(&refusal.plan);
-            let number = self.number(limit, Some(&org), key.as_ref(), refusal.at);
+            let number = self.number(limit, Some(org), key.as_ref(), refusal.at);
             source =
                 number.filter(|(number, _)| refusal.max.is_none_or(|max| *number == Allowance::Calls(max)));
         }
