@@ -59,9 +59,14 @@ impl Service {
     /// Newest first.
     pub fn audit_log(&self, actor: &Actor, query: &AuditQuery) -> Result<Listing<AuditEntry>> {
         let size = page_size(query.limit)?;
-        // The first filter that is set is the narrowest, and its index is the one to walk.
-        let filters = [("key = ?1", &query.key), ("org = ?2", &query.org), ("actor = ?3", &query.actor)];
-        let indexed = filters.iter().find(|(_, value)| value.is_some()).map_or("1", |(clause, _)| clause);
+        // The narrowest filter, whose index is the one to walk.
+        let indexed = match (&query.key, &query.org, &query.actor) {
+            (Some(_), ..) => "key = ?1",
+            (_, Some(_), Some(_)) => "org = ?2 AND actor = ?3",
+            (_, Some(_), _) => "org = ?2",
+            (.., Some(_)) => "actor = ?3",
+            _ => "1",
+        };
         let sql = format!(
             "SELECT * FROM audit WHERE {indexed} AND (?2 IS NULL OR org = ?2) AND (?3 IS NULL OR actor = ?3)
              AND number < ?4 ORDER BY number DESC LIMIT ?5"

@@ -25,7 +25,7 @@ pub struct Schema {
 pub const DIRECTORY: Schema = Schema {
     file: "cupo.db",
     application_id: i32::from_be_bytes(*b"cupo"),
-    migrations: &[include_str!("directory-1.sql")],
+    migrations: &[include_str!("directory-1.sql"), include_str!("directory-2.sql")],
     synchronous: "FULL",
 };
 
