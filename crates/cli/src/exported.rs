@@ -20,7 +20,7 @@ impl Exported {
     pub fn load_with(&self, path: &Path) -> Result<Policy> {
         let policy = policy_file::load(path)?;
         let Some(file) = &self.customers else { return Ok(policy) };
-        let read = || anyhow::Ok(Tables::from_csv(&std::fs::read(file)?)?);
+        let read = || anyhow::Ok(Tables::from_csv(&std::fs::read(file)?, &policy.rules)?);
         let Tables { orgs, keys } = read().with_context(|| format!("cannot read {}", file.display()))?;
         let mut spec = policy.to_spec();
         // A server's key may belong to an organisation of the policy's, which its row then names.

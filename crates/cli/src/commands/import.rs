@@ -43,7 +43,7 @@ pub fn run(args: Args) -> Result<()> {
         bytes = read(&args.file).with_context(|| format!("cannot read {}", args.file.display()))?;
         Import::Csv { bytes: &bytes, ignored: &args.ignore }
     };
-    let Imported { orgs, keys, unchanged } = match &args.data {
+    let Imported { orgs, keys, unchanged, unknown_limits } = match &args.data {
         Some(data) => {
             let policy = policy_file::load(&args.policy)?;
             Service::import_into(DataFolder::lock(data)?, policy, import)?
@@ -52,6 +52,11 @@ pub fn run(args: Args) -> Result<()> {
     };
     let already = if unchanged > 0 { format!("; {unchanged} already there") } else { String::new() };
     eprintln!("Imported {} and {}{already}.", count(orgs, "organisation"), count(keys, "key"));
+    for limit in unknown_limits {
+        eprintln!(
+            "warning: the policy has no limit \"{limit}\" to override; those overrides are kept, and do nothing"
+        );
+    }
     Ok(())
 }
 

@@ -103,9 +103,14 @@ pub(crate) fn checked_id(id: &str) -> Result<&str> {
 /// A name or a reason, trimmed. An empty one is none.
 pub(crate) fn checked_text(field: &str, text: Option<String>) -> Result<Option<String>> {
     let Some(text) = text.as_deref().map(str::trim).filter(|text| !text.is_empty()) else { return Ok(None) };
-    if text.chars().count() > MAX_TEXT || text.contains(|c: char| c.is_control() && !c.is_ascii_whitespace())
-    {
+    if text.chars().count() > MAX_TEXT {
         return Err(Error::invalid(format!("the {field} must be text of at most {MAX_TEXT} characters")));
+    }
+    if let Some(control) = text.chars().find(|c| c.is_control() && !c.is_ascii_whitespace()) {
+        let code = u32::from(control);
+        return Err(Error::invalid(format!(
+            "the {field} holds the control character U+{code:04X}; remove it"
+        )));
     }
     Ok(Some(not_secret(field, text)?.into()))
 }

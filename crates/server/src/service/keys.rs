@@ -208,12 +208,16 @@ impl Change<'_> {
 impl Registry<'_> {
     pub fn check_key(&self, key: &Key) -> Result<()> {
         let org = key.org.as_ref().map(|id| self.get::<Org>(id)).transpose()?;
+        self.check_key_of(key, org.as_ref().map(|org| &org.entry))
+    }
+
+    pub fn check_key_of(&self, key: &Key, org: Option<&Org>) -> Result<()> {
         for scope in key.scopes.iter().flatten() {
             if checked_id(scope).is_err() || scope.contains([' ', ',', ';']) {
                 return Err(Error::invalid("a scope is one word in ASCII, such as \"invoices:write\""));
             }
         }
-        Error::unless_empty(self.key_faults(key, org.as_ref().map(|org| &org.entry)))
+        Error::unless_empty(self.key_faults(key, org))
     }
 
     pub fn check_hashes(&self, key: &Key) -> Result<()> {

@@ -10,6 +10,7 @@ mod counters;
 mod edges;
 mod feed;
 mod import;
+mod importer;
 mod intake;
 mod key_view;
 mod keys;

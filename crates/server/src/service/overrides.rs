@@ -124,10 +124,21 @@ impl Change<'_> {
     }
 
     pub fn append<T: Kind>(&self, record: &mut Record<T>, new: NewOverride) -> Result<OverrideView> {
-        let NewOverride { limit, max, at_least, from, until, reason } = new;
-        let limit = self.rules().limit(limit.trim()).map_or(limit, |limit| limit.name.to_string());
-        let change = Override { limit, max, at_least, from, until };
+        let (mut change, reason) = new.split();
+        if let Some(limit) = self.rules().limit(change.limit.trim()) {
+            change.limit = limit.name.to_string();
+        }
         Error::unless_empty(self.rules().override_faults(&change))?;
+        self.push(record, change, reason)
+    }
+
+    /// As [`append`](Self::append), for one that is already checked.
+    pub fn push<T: Kind>(
+        &self,
+        record: &mut Record<T>,
+        change: Override,
+        reason: Option<String>,
+    ) -> Result<OverrideView> {
         let reason = checked_text("reason", reason)?;
         let note =
             Note { id: random::id("ov_")?, reason, by: self.actor.name.clone(), at: Timestamp(self.now) };
@@ -148,6 +159,14 @@ fn remove<T: Kind>(record: &mut Record<T>, id: &str) -> Result<OverrideView> {
 
 fn has_ended(change: &Override, now: Millis) -> bool {
     change.until.is_some_and(|until| until.0 <= now)
+}
+
+impl NewOverride {
+    /// What edges get, and the reason.
+    pub(crate) fn split(self) -> (Override, Option<String>) {
+        let Self { limit, max, at_least, from, until, reason } = self;
+        (Override { limit, max, at_least, from, until }, reason)
+    }
 }
 
 impl OverrideView {

@@ -87,11 +87,20 @@ pub fn is_same_name(one: &str, other: &str) -> bool {
 /// What starts a formula, and the mark that stops one.
 const LIVE: [char; 7] = ['=', '+', '-', '@', '\t', '\r', '\''];
 
+/// As a spreadsheet shows a long number, without its last digits.
+pub fn is_rounded(cell: &str) -> bool {
+    cell.contains("E+") && cell.replace(',', ".").parse::<f64>().is_ok()
+}
+
+fn needs_mark(cell: &str) -> bool {
+    cell.starts_with(LIVE) || is_rounded(cell)
+}
+
 pub fn as_text(cell: &str) -> Cow<'_, str> {
-    if cell.starts_with(LIVE) { format!("'{cell}").into() } else { cell.into() }
+    if needs_mark(cell) { format!("'{cell}").into() } else { cell.into() }
 }
 
 /// Undoes [`as_text`].
 pub fn from_text(cell: &str) -> &str {
-    cell.strip_prefix('\'').filter(|rest| rest.starts_with(LIVE)).unwrap_or(cell)
+    cell.strip_prefix('\'').filter(|rest| needs_mark(rest)).unwrap_or(cell)
 }

@@ -1,16 +1,20 @@
 //! Customers and keys as they come in from a file and go out to one.
 
 mod columns;
-mod reader;
+mod faults;
+mod row;
+mod sheet;
 mod tables;
 mod writer;
 
-use cupo_core::spec::{Key, Org, Override};
+use cupo_core::Rules;
+use cupo_core::spec::{Key, Org, Override, Per};
 use cupo_core::time::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::reader::Sheet;
+pub(crate) use self::faults::{Faults, Place};
+pub(crate) use self::sheet::Sheet;
 pub(crate) use self::writer::SheetWriter;
 use crate::service::NewOverride;
 
@@ -51,6 +55,17 @@ pub(crate) struct KeyRow {
     pub key: Key,
     pub name: Option<String>,
     pub overrides: Vec<NewOverride>,
+}
+
+/// False for a limit that has left the policy, or has come to count addresses.
+pub(crate) fn can_override(rules: &Rules, limit: &str) -> bool {
+    rules.limit(limit).is_some_and(|limit| limit.per != Per::Ip)
+}
+
+impl OrgRow {
+    pub fn is_bare(&self) -> bool {
+        matches!(self, Self { id: _, name: None, plan: None, suspended: None, overrides: None, as_of: None })
+    }
 }
 
 impl From<&Org> for OrgRow {

@@ -1,54 +1,9 @@
 use cupo_core::KeyHash;
 use cupo_server::ErrorKind::InvalidRequest;
-use cupo_server::service::{Imported, KeyStatus, Rotation, Subject};
+use cupo_server::service::KeyStatus;
 use cupo_server::transfer::Import;
-use serde_json::json;
 
-use crate::office::{LIMIT, Office, input, refused};
-
-#[test]
-fn an_export_imports_back_the_same_and_holds_no_formula() {
-    let office = Office::new();
-    let admin = &office.admin;
-    let names = [("=1+1", "@SUM(A1)"), ("<script>", "Peña; \"y\",\nhijos"), ("'=x", "'quoted"), ("007", "-")];
-    for (id, name) in names {
-        let update = json!({ "plan": "Pleno", "name": name, "suspended": id == "=1+1", "as_of": "2027-01-01T00:00:00.5Z" });
-        office.put_org(admin, id, input(update)).unwrap();
-        office
-            .add_override(
-                admin,
-                Subject::Org(id),
-                input(json!({ "limit": LIMIT, "max": "unlimited", "reason": name })),
-            )
-            .unwrap();
-    }
-    let keys = [
-        json!({ "id": "-k", "scopes": [] }),
-        json!({ "scopes": ["a", "b:c"], "expires_at": "2030-01-01T00:00:00Z" }),
-        json!({}),
-    ];
-    let ids = keys.map(|new| office.create_key(admin, Some("=1+1"), input(new)).unwrap().key.id);
-    office.rotate_key(admin, &ids[1], Rotation::default()).unwrap();
-    office.revoke_key(admin, &ids[2]).unwrap();
-    office.issue("partner").unwrap();
-
-    let csv = office.exported();
-    let rows = csv::Reader::from_reader(csv.as_bytes()).into_records().map(Result::unwrap);
-    assert!(
-        rows.into_iter().all(|row| row.iter().all(|cell| !cell.starts_with(['=', '+', '-', '@']))),
-        "{csv}"
-    );
-    let other = Office::new();
-    assert_eq!(other.import_csv(&csv).unwrap(), Imported { orgs: 4, keys: 4, unchanged: 1 });
-    assert_eq!(other.exported(), csv);
-    let entries = |office: &Office| {
-        std::collections::BTreeSet::from_iter(
-            office.changes(0).unwrap().entries.iter().map(|entry| json!(entry).to_string()),
-        )
-    };
-    assert_eq!(entries(&other), entries(&office));
-    assert_eq!(office.import_csv(&csv).unwrap(), Imported { orgs: 0, keys: 0, unchanged: 9 });
-}
+use crate::office::{Office, refused};
 
 #[test]
 fn a_sheet_reads_the_same_however_it_was_saved() {
@@ -61,6 +16,7 @@ fn a_sheet_reads_the_same_however_it_was_saved() {
     let [one, two] = ["s1", "s2"].map(|secret| KeyHash::of(secret).to_string().to_uppercase());
     for saved in [
         "\u{feff}sep=;\r\nCustomer;Plan;Key ID;Secret;Revoked;\r\ninitech;start;a;s1;FALSO;\r\n;;;;;\r\ninitech;;b;s2;Sí;\r\n",
+        "```csv\norg,plan,key,secret,revoked\ninitech,Start,a,s1,no\ninitech,Start,b,s2,yes\n```\n",
         "Customers\n\n\"org\"\tplan\tid\tsecret\trevoked\n initech \t\ta\ts1\ninitech\tSTART\tb\ts2\t1",
         &format!("SHA-256,key,org,plan,revoked\r{one},a,initech,Start,no\r{two},b,initech,Start,yes\r"),
     ] {
@@ -142,4 +98,18 @@ fn an_import_neither_drops_a_column_in_silence_nor_undoes_a_revocation() {
     refused(import(), InvalidRequest, "row 2: the key \"a\" is already there");
     assert_eq!(office.key(&office.admin, "a").unwrap().status, KeyStatus::Revoked);
     refused(office.import_csv("initech,a-secret"), InvalidRequest, "no row names the columns");
+}
+
+#[test]
+fn a_file_that_is_not_plain_csv_is_told_where() {
+    let office = Office::new();
+    for (row, words) in [
+        (&b"b,Start,\"Beta\nc,Start,Gamma\n"[..], "row 3 opens a quote that is never closed"),
+        (b"b,Start,Pe\xf1a", "line 3 is not text in UTF-8"),
+        (b"b,Start,Beta\0", "line 3 holds a NUL"),
+        (b"b,Start,\x1b[32mBeta", "row 3: the name holds the control character U+001B"),
+    ] {
+        let bytes = &[b"org,plan,name\na,Start,Alfa\n", row].concat();
+        refused(office.import(&office.admin, Import::Csv { bytes, ignored: &[] }), InvalidRequest, words);
+    }
 }

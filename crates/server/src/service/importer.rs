@@ -1,0 +1,251 @@
+//! One import under way: its rows, checked and saved in a transaction that any fault undoes.
+
+use std::collections::HashMap;
+
+use cupo_core::spec::{Key, Org};
+use cupo_core::{Segment, SmolStr};
+use serde_json::json;
+
+use super::change::{Change, checked_id, checked_text};
+use super::{Action, Imported, NewOverride};
+use crate::storage::records::{Home, Kind, Record};
+use crate::transfer::{Faults, Import, KeyRow, OrgRow, Place, Sheet, can_override};
+use crate::{Error, ErrorKind, Result, random};
+
+/// They wait in memory, at about 400 bytes each, until every row has had its say.
+const MAX_ORGS: usize = 2_000_000;
+const NAMED_LIMITS: usize = 10;
+
+struct Importer<'a> {
+    change: &'a Change<'a>,
+    /// What a server held comes back whole, with what in a typed file would be a slip.
+    is_export: bool,
+    /// What all the rows together say of each organisation, with the first of them.
+    orgs: Vec<(Place, OrgRow)>,
+    org_positions: HashMap<String, usize>,
+    /// Organisations with overrides, which would be slow to read again for each of their keys.
+    adjusted_orgs: HashMap<SmolStr, Org>,
+    /// Keys with higher numbers came in this import.
+    last_old_key: i64,
+    faults: Faults,
+    imported: Imported,
+}
+
+impl Change<'_> {
+    pub fn import(&self, import: Import<'_>) -> Result<Imported> {
+        let mut importer = Importer {
+            change: self,
+            is_export: false,
+            adjusted_orgs: HashMap::new(),
+            orgs: Vec::new(),
+            org_positions: HashMap::new(),
+            last_old_key: Record::<Key>::last_number(self.db)?,
+            faults: Faults::default(),
+            imported: Imported::default(),
+        };
+        match import {
+            Import::Csv { bytes, ignored } => importer.sheet(&Sheet::open(bytes, ignored)?)?,
+            Import::Tables(tables) => {
+                for (index, org) in tables.orgs.iter().enumerate() {
+                    importer.attempt(Place::Org(index), |this| {
+                        this.gather(Place::Org(index), org.into(), false)
+                    })?;
+                }
+                importer.add_orgs()?;
+                for (index, key) in tables.keys.iter().enumerate() {
+                    importer.attempt(Place::Key(index), |this| this.add_key(key.into()))?;
+                }
+            }
+        }
+        importer.faults.finish()?;
+        if importer.imported.orgs + importer.imported.keys > 0 {
+            self.audit(Action::Imported, (None, None), json!(importer.imported))?;
+        }
+        Ok(importer.imported)
+    }
+}
+
+impl Importer<'_> {
+    /// Reads it twice, so that keys may come before their organisation and need not be held in memory.
+    fn sheet(&mut self, sheet: &Sheet<'_>) -> Result<()> {
+        self.is_export = sheet.is_export();
+        sheet.each_row(|number, row| {
+            let place = Place::Row(number);
+            self.attempt(place, |this| {
+                let Some(org) = row.org()? else { return Ok(()) };
+                let is_orphan = this.is_export
+                    && org.is_bare()
+                    && !this.org_positions.contains_key(&org.id)
+                    && row.key().is_ok_and(|row| this.is_relic(&row.key));
+                if is_orphan { Ok(()) } else { this.gather(place, org, row.has_key()) }
+            })
+        })?;
+        self.add_orgs()?;
+        sheet.each_row(|number, row| match row.has_key() {
+            true => self.attempt(Place::Row(number), |this| this.add_key(row.key()?)),
+            false => Ok(()),
+        })
+    }
+
+    /// Notes the fault of a step and goes on, unless the database failed or there are too many.
+    fn attempt(&mut self, place: Place, step: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        match step(self) {
+            Ok(()) if self.orgs.len() > MAX_ORGS => Err(Error::invalid(format!(
+                "there are more than {MAX_ORGS} organisations; import them in parts"
+            ))),
+            Err(error) if error.kind != ErrorKind::InternalError => self.faults.add(place, error.message),
+            done => done,
+        }
+    }
+
+    fn gather(&mut self, place: Place, mut row: OrgRow, comes_with_key: bool) -> Result<()> {
+        // Taking it as "already there" would invite deleting it from the policy, its only home.
+        if !comes_with_key && self.change.policy().directory.org(&row.id).is_some() {
+            self.change.find_editable::<Org>(&row.id)?;
+        }
+        row.plan = row.plan.map(|plan| self.change.plan_name(&plan).into());
+        // Two spellings of one customer would silently get a budget each.
+        let id = checked_id(&row.id)?;
+        let spelling = if self.is_export { id.into() } else { id.trim_end_matches('.').to_ascii_lowercase() };
+        let position = *self.org_positions.entry(spelling).or_insert(self.orgs.len());
+        let Some((_, known)) = self.orgs.get_mut(position) else {
+            self.orgs.push((place, row));
+            return Ok(());
+        };
+        if known.id != row.id {
+            return Err(Error::invalid(format!(
+                "\"{}\" looks like the earlier \"{}\"; spell them alike or, if they are two, import them apart",
+                row.id, known.id
+            )));
+        }
+        // A name decides nothing, so the first one stands.
+        known.name = known.name.take().or(row.name);
+        let agreements = [
+            ("plan", merge(&mut known.plan, row.plan)),
+            ("suspension", merge(&mut known.suspended, row.suspended)),
+            ("overrides", merge(&mut known.overrides, row.overrides)),
+            ("`as_of`", merge(&mut known.as_of, row.as_of)),
+        ];
+        match agreements.into_iter().find(|(_, agrees)| !agrees) {
+            Some((field, _)) => {
+                Err(Error::invalid(format!("an earlier row differs on the {field} of \"{}\"", row.id)))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn add_orgs(&mut self) -> Result<()> {
+        let orgs = std::mem::take(&mut self.orgs);
+        orgs.into_iter().try_for_each(|(place, row)| self.attempt(place, |this| this.add_org(row)))
+    }
+
+    fn add_org(&mut self, row: OrgRow) -> Result<()> {
+        let change = self.change;
+        let old = change.find::<Org>(&row.id)?;
+        let blank = || Record::new(Org { id: row.id.as_str().into(), ..Org::default() }, change.now);
+        let mut new = old.clone().unwrap_or_else(blank);
+        let is_same_plan =
+            |plan: &String| new.entry.plan.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(plan));
+        new.entry.plan =
+            row.plan.filter(|plan| !is_same_plan(plan)).map(Into::into).or(new.entry.plan.clone());
+        new.entry.suspended = row.suspended.unwrap_or(new.entry.suspended);
+        new.details.as_of = row.as_of;
+        if let Some(overrides) = row.overrides {
+            new.entry.overrides.clear();
+            new.details.notes.clear();
+            self.add_overrides(&mut new, overrides)?;
+        }
+        if let Some(old) = old {
+            return self.leave(&old, &new);
+        }
+        // Saved even with a fault, which undoes it all anyway, so that its keys do not each repeat that fault.
+        let name = checked_text("name", row.name);
+        new.details.name = name.clone().unwrap_or_default();
+        new.save(change.db, None, change.next_sequence())?;
+        self.imported.orgs += 1;
+        name.and(Error::unless_empty(change.org_faults(&new.entry)))
+    }
+
+    fn add_key(&mut self, KeyRow { mut key, name, overrides }: KeyRow) -> Result<()> {
+        let change = self.change;
+        if key.id.is_empty() {
+            let holder = Record::holding(change.db, &key.sha256)?.map(|holder| holder.entry.id);
+            key.id = holder.map_or_else(|| random::id("key_").map(Into::into), Ok)?;
+        }
+        let mut new = Record::new(key, change.now);
+        new.details.name = checked_text("name", name)?;
+        self.add_overrides(&mut new, overrides)?;
+        match change.find_editable::<Key>(checked_id(&new.entry.id)?)? {
+            Some(Record { home: Home::Row(number), .. }) if number > self.last_old_key => {
+                Err(Error::invalid("an earlier row has the same key"))
+            }
+            Some(old) => self.leave(&old, &new),
+            None => {
+                self.check_key(&new.entry).and_then(|()| change.check_hashes(&new.entry))?;
+                self.imported.keys += 1;
+                new.save(change.db, None, change.next_sequence())
+            }
+        }
+    }
+
+    fn check_key(&mut self, key: &Key) -> Result<()> {
+        if self.is_relic(key) {
+            // As a key of an organisation that is not at hand, of which the rules ask no numbers.
+            return self.change.check_key_of(&Key { org: Some(key.id.clone()), ..key.clone() }, None);
+        }
+        let Some(id) = &key.org else { return self.change.check_key_of(key, None) };
+        if let Some(org) = self.adjusted_orgs.get(id) {
+            return self.change.check_key_of(key, Some(org));
+        }
+        let org = self.change.get::<Org>(id)?.entry;
+        self.change.check_key_of(key, Some(&org))?;
+        if !org.overrides.is_empty() {
+            self.adjusted_orgs.insert(id.clone(), org);
+        }
+        Ok(())
+    }
+
+    /// A revoked or expired key may have outlived its organisation, or the policy that gave it numbers.
+    fn is_relic(&self, key: &Key) -> bool {
+        self.is_export && key.active_secrets(self.change.now) == 0
+    }
+
+    fn add_overrides<T: Kind>(&mut self, record: &mut Record<T>, overrides: Vec<NewOverride>) -> Result<()> {
+        for new in overrides {
+            if !self.is_export {
+                self.change.append(record, new)?;
+                continue;
+            }
+            let (change, reason) = new.split();
+            let mut faults = self.change.rules().override_faults(&change);
+            if !can_override(self.change.rules(), checked_id(&change.limit)?) {
+                faults.retain(|fault| !matches!(&fault.path[..], [Segment::Field(name)] if name == "limit"));
+                if self.imported.unknown_limits.len() < NAMED_LIMITS {
+                    self.imported.unknown_limits.insert(change.limit.clone());
+                }
+            }
+            Error::unless_empty(faults)?;
+            self.change.push(record, change, reason)?;
+        }
+        Ok(())
+    }
+
+    fn leave<T: Kind>(&mut self, old: &Record<T>, new: &Record<T>) -> Result<()> {
+        self.imported.unchanged += 1;
+        match old.entry == new.entry {
+            true => Ok(()),
+            false => Err(Error::invalid(format!(
+                "the {} \"{}\" is already there, and differs; an import changes nothing that exists",
+                T::NOUN,
+                old.entry.id()
+            ))),
+        }
+    }
+}
+
+/// False if both are stated and differ.
+fn merge<T: PartialEq>(known: &mut Option<T>, stated: Option<T>) -> bool {
+    let agrees = known.is_none() || stated.is_none() || *known == stated;
+    *known = known.take().or(stated);
+    agrees
+}
