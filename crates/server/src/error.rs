@@ -33,6 +33,8 @@ pub enum ErrorKind {
     PlanLimitReached,
     NotFound,
     MethodNotAllowed,
+    /// The body came too slowly.
+    RequestTimeout,
     /// The id or the secret is taken, or the key is revoked or expired.
     Conflict,
     /// The policy file declares it.
@@ -59,6 +61,7 @@ impl ErrorKind {
             Self::Forbidden | Self::PlanLimitReached => 403,
             Self::NotFound => 404,
             Self::MethodNotAllowed => 405,
+            Self::RequestTimeout => 408,
             Self::Conflict | Self::ReadOnly => 409,
             Self::BodyTooLarge => 413,
             Self::RateLimitExceeded => 429,

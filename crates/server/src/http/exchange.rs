@@ -1,6 +1,7 @@
 //! What every endpoint reads from a request, and how an error becomes a reply.
 
 use std::convert::Infallible;
+use std::error::Error as _;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
@@ -63,12 +64,18 @@ pub fn bearer(headers: &HeaderMap) -> &str {
 
 /// Refuses a body above `most` bytes, unread if its length is declared.
 pub async fn read_body(body: Body, most: usize) -> Result<Bytes> {
-    let too_large = || ErrorKind::BodyTooLarge.because(format!("the body is larger than {} KiB", most >> 10));
+    let too_large = || {
+        let (size, unit) = if most < 1 << 20 { (most >> 10, "KiB") } else { (most >> 20, "MiB") };
+        ErrorKind::BodyTooLarge.because(format!("the body is larger than {size} {unit}"))
+    };
     if body.size_hint().lower() > most as u64 {
         return Err(too_large());
     }
-    // The only other cause is a client that hung up, and nobody reads that reply.
-    axum::body::to_bytes(body, most).await.map_err(|_| too_large())
+    axum::body::to_bytes(body, most).await.map_err(|error| {
+        // The connection words its own failures.
+        let mut causes = std::iter::successors(error.source(), |&cause| cause.source());
+        causes.find_map(|cause| cause.downcast_ref().cloned()).unwrap_or_else(too_large)
+    })
 }
 
 /// An empty body is an object with no fields.
@@ -83,7 +90,7 @@ pub(super) fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Failure {
-    error: Error,
+    pub error: Error,
 }
 
 impl IntoResponse for Error {

@@ -2,29 +2,28 @@
 
 mod admin;
 mod charges;
+mod connections;
 mod edge;
 mod exchange;
 mod metrics;
 mod operations;
+mod pace;
 mod transfer;
 
 use std::io::{self, Write};
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
 use axum::routing::{get, post};
-use axum::serve::ListenerExt;
 use cupo_fleet::batch::CHARGES_PATH;
 use tokio::net::TcpListener;
 
 pub use self::charges::counters_only;
-pub use self::exchange::{Client, EdgeCaller, bearer, read_body};
+pub use self::connections::{listen, listen_with_patience};
+pub(crate) use self::exchange::{Client, read_body};
 use crate::{ErrorKind, Service};
 
-/// How long the calls in hand get to finish. A long poll is not worth waiting for: its edge asks again.
-const GRACE: Duration = Duration::from_secs(1);
 const STORE_USAGE_EVERY: Duration = Duration::from_millis(500);
 const TRIM_EVERY_STORES: u32 = 120;
 
@@ -58,23 +57,6 @@ pub async fn serve(
         counters.save().await;
     }
     service.run(Service::store_usage).await.map_err(io::Error::other).and(served)
-}
-
-/// Answers with `router` until `stop`.
-pub async fn listen(listener: TcpListener, router: Router, stop: impl Future<Output = ()>) -> io::Result<()> {
-    let (stopping, stopped) = tokio::sync::oneshot::channel::<()>();
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let server = axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>())
-        .with_graceful_shutdown(async { drop(stopped.await) });
-    let deadline = async {
-        stop.await;
-        drop(stopping);
-        tokio::time::sleep(GRACE).await;
-    };
-    tokio::select! {
-        served = server.into_future() => served,
-        () = deadline => Ok(()),
-    }
 }
 
 async fn keep_usage(service: Arc<Service>) {

@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use axum::Json;
 use axum::body::Body;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
@@ -11,16 +10,20 @@ use axum::http::HeaderMap;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::IntoResponse;
 use axum::routing::on;
+use axum::{Extension, Json};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
-use tokio::sync::mpsc;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
 use super::exchange::{parse_json, read_body};
 use super::operations::Operations;
 use crate::service::{Actor, Imported, Permission};
 use crate::transfer::{Import, MAX_BYTES, Tables};
-use crate::{Error, Result, Service};
+use crate::{Error, ErrorKind, Result, Service};
+
+/// An import holds its whole body in memory, and an export a thread.
+const MAX_AT_ONCE: usize = 4;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -30,7 +33,7 @@ struct ImportQuery {
 }
 
 pub fn add(api: &mut Operations) {
-    let csv = json!({ "schema": { "type": "string" } });
+    let (turns, csv) = (Turns(Semaphore::new(MAX_AT_ONCE).into()), json!({ "schema": { "type": "string" } }));
     let mut content = api.json_content::<Tables>();
     content["text/csv"] = csv.clone();
     let description = json!({
@@ -40,17 +43,18 @@ pub fn add(api: &mut Operations) {
         "requestBody": { "required": true, "content": content },
         "responses": { "200": { "description": "Done", "content": api.json_content::<Imported>() } },
     });
-    api.add_raw("POST /import", description, |method| on(method, import));
+    api.add_raw("POST /import", description, |method| on(method, import).layer(Extension(turns.clone())));
     let description = json!({
         "operationId": "export",
         "summary": "The database's organisations and keys",
         "responses": { "200": { "description": "Done", "content": { "text/csv": csv } } },
     });
-    api.add_raw("GET /export", description, |method| on(method, export));
+    api.add_raw("GET /export", description, |method| on(method, export).layer(Extension(turns)));
 }
 
 async fn import(
     State(service): State<Arc<Service>>,
+    Extension(turns): Extension<Turns>,
     actor: Actor,
     query: Result<Query<ImportQuery>, QueryRejection>,
     headers: HeaderMap,
@@ -62,18 +66,27 @@ async fn import(
         query.ignore.split(',').filter(|name| !name.is_empty()).map(Into::into).collect();
     let is_json =
         headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
-    let bytes = read_body(body, MAX_BYTES).await?;
-    let imported = service.run(move |service| match is_json {
-        true => service.import(&actor, Import::Tables(&parse_json(&bytes)?)),
-        false => service.import(&actor, Import::Csv { bytes: &bytes, ignored: &ignored }),
+    let (turn, bytes) = (turns.take()?, read_body(body, MAX_BYTES).await?);
+    let imported = service.run(move |service| {
+        // Held here, since an import goes on when its client hangs up.
+        let _turn = turn;
+        match is_json {
+            true => service.import(&actor, Import::Tables(&parse_json(&bytes)?)),
+            false => service.import(&actor, Import::Csv { bytes: &bytes, ignored: &ignored }),
+        }
     });
     imported.await.map(Json)
 }
 
-async fn export(State(service): State<Arc<Service>>, actor: Actor) -> Result<impl IntoResponse> {
+async fn export(
+    State(service): State<Arc<Service>>,
+    Extension(turns): Extension<Turns>,
+    actor: Actor,
+) -> Result<impl IntoResponse> {
     actor.require(Permission::Administer)?;
-    let (chunks, mut written) = mpsc::channel(4);
+    let (turn, (chunks, mut written)) = (turns.take()?, mpsc::channel(4));
     tokio::task::spawn_blocking(move || {
+        let _turn = turn;
         // An error breaks the connection, so that half an export never looks whole.
         if let Err(error) = service.export(&actor, Chunks(&chunks)) {
             let _ = chunks.blocking_send(Err(error));
@@ -81,6 +94,18 @@ async fn export(State(service): State<Arc<Service>>, actor: Actor) -> Result<imp
     });
     let body = Body::from_stream(futures_util::stream::poll_fn(move |context| written.poll_recv(context)));
     Ok(([(CONTENT_TYPE, "text/csv; charset=utf-8"), (CACHE_CONTROL, "no-store")], body))
+}
+
+#[derive(Clone)]
+struct Turns(Arc<Semaphore>);
+
+impl Turns {
+    fn take(self) -> Result<OwnedSemaphorePermit> {
+        self.0.try_acquire_owned().map_err(|_| {
+            let cause = format!("{MAX_AT_ONCE} imports and exports are under way; wait for one to end");
+            ErrorKind::ServiceUnavailable.because(cause)
+        })
+    }
 }
 
 struct Chunks<'a>(&'a mpsc::Sender<Result<Vec<u8>>>);

@@ -1,11 +1,16 @@
 //! The service layer, on real SQLite files and a clock that the tests move.
 
 mod access;
+mod audit;
 mod customers;
+mod exports;
 mod feed;
+mod limits;
 mod office;
 mod panel;
+mod patience;
 mod policies;
+mod program;
 mod storage;
 mod traffic;
 mod transfer;

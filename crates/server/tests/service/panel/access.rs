@@ -84,6 +84,18 @@ fn a_session_ends_with_its_token_its_logout_or_its_time() {
 }
 
 #[test]
+fn a_tokens_hundred_and_first_session_ends_its_first_and_nobody_elses() {
+    let office = Office::new();
+    let reader = office.hire(Role::Read);
+    office.wait(1);
+    (1..100).for_each(|_| drop(office.stranger.log_in(ADMIN_TOKEN)));
+    office.admin.get("/edges").is(200);
+    office.stranger.log_in(ADMIN_TOKEN);
+    office.admin.get("/edges").is(303);
+    reader.get("/edges").is(200);
+}
+
+#[test]
 fn a_form_from_elsewhere_changes_nothing() {
     let office = Office::new();
     let form = office.admin.fill("/customers/acme/suspension", &[]);
