@@ -14,6 +14,8 @@ pub const NOT_FOUND: &str = "404.html";
 /// A page without an `order` comes after the built-in ones.
 const DEFAULT_ORDER: i64 = 100;
 const SUMMARY_CHARS: usize = 160;
+/// Other pages repeat it in their navigation.
+const MAX_TITLE_CHARS: usize = 500;
 
 /// A page whose settings are read.
 pub struct Draft {
@@ -104,6 +106,10 @@ impl Draft {
             self.path.trim_end_matches('/').rsplit('/').next().unwrap_or_default().replace(['-', '_'], " ")
         };
         let title = self.title.clone().or_else(|| body.title.clone()).unwrap_or_else(file_name);
+        if title.chars().nth(MAX_TITLE_CHARS).is_some() {
+            let message = format!("the title is longer than {MAX_TITLE_CHARS} characters");
+            return Err(Problem::in_file(templates.sources.shown(&self.source), message));
+        }
         let opening = body.sections.iter().map(|section| section.text.trim()).find(|text| !text.is_empty());
         let description = self.description.clone().unwrap_or_else(|| summary(opening.unwrap_or(&title)));
         Ok(Page { draft: self, title, description, root, markdown, body })

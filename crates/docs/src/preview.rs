@@ -1,12 +1,11 @@
-//! Serves a site from memory, and has open pages reload when it changes.
+//! Answers for a site from memory, and has open pages reload when it changes.
 
-use std::io;
-use std::net::TcpListener;
-use std::sync::{Arc, PoisonError, RwLock};
-use std::thread;
+use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use tiny_http::{Header, Request, Response, Server};
+use bytes::Bytes;
+use http::header::{CACHE_CONTROL, CONTENT_TYPE, LOCATION};
+use http::{HeaderValue, Response, StatusCode};
 
 use crate::links::decoded;
 use crate::page::NOT_FOUND;
@@ -16,10 +15,10 @@ const STATUS_PATH: &str = "/.cupo/status";
 const SCRIPT_PATH: &str = "/.cupo/reload.js";
 const SCRIPT: &str = include_str!("../browser/reload.js");
 
-pub struct Preview(Arc<RwLock<Shown>>);
-
-struct Shown {
-    site: Site,
+pub struct Preview {
+    /// Shared with the replies, so that many readers of a large file cost no more than one.
+    files: BTreeMap<String, Bytes>,
+    base_path: String,
     /// Differs between builds, and between runs.
     edition: String,
     /// Why the latest sources did not build.
@@ -27,77 +26,58 @@ struct Shown {
 }
 
 impl Preview {
-    /// Serves in the background, for as long as the process lasts.
-    pub fn start(listener: TcpListener, site: Site) -> io::Result<Self> {
-        let server = Server::from_listener(listener, None).map_err(io::Error::other)?;
-        let shown = Arc::new(RwLock::new(Shown::new(site)));
-        let preview = Self(shown.clone());
-        thread::spawn(move || {
-            for request in server.incoming_requests() {
-                let response = shown.read().unwrap_or_else(PoisonError::into_inner).answer(&request);
-                // A reader who is slow, or gone, holds up nobody else.
-                thread::spawn(move || request.respond(response));
+    pub fn new(site: Site) -> Self {
+        let edition = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos().to_string();
+        let script = format!("<script type=\"module\" src=\"{SCRIPT_PATH}?{edition}\"></script>\n");
+        let files = site.files.into_iter().map(|(name, mut bytes)| {
+            if name.ends_with(".html") {
+                bytes.extend(script.bytes());
             }
+            (name, bytes.into())
         });
-        Ok(preview)
+        Self { files: files.collect(), base_path: site.base_path, edition, failure: None }
     }
 
     /// Shows a new site, or else the failure over the last one that built.
-    pub fn update(&self, built: Result<Site, String>) {
-        let mut shown = self.0.write().unwrap_or_else(PoisonError::into_inner);
+    pub fn update(&mut self, built: Result<Site, String>) {
         match built {
-            Ok(site) => *shown = Shown::new(site),
-            Err(failure) => shown.failure = Some(failure),
+            Ok(site) => *self = Self::new(site),
+            Err(failure) => self.failure = Some(failure),
         }
     }
-}
 
-type Answer = Response<io::Cursor<Vec<u8>>>;
-
-impl Shown {
-    fn new(site: Site) -> Self {
-        let edition = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos().to_string();
-        Self { site, edition, failure: None }
-    }
-
-    fn answer(&self, request: &Request) -> Answer {
-        let path = request.url().split('?').next().unwrap_or_default();
-        let name = path.strip_prefix(&self.site.base_path).map(decoded);
-        let has = |name: &str| self.site.files.contains_key(name);
+    /// `path` has no query.
+    pub fn answer(&self, path: &str) -> Response<Bytes> {
+        let name = path.strip_prefix(&self.base_path).map(decoded);
+        let has = |name: &str| self.files.contains_key(name);
+        let file = |name: &str| typed(name, self.files.get(name).cloned().unwrap_or_default());
         match (path, name) {
             (SCRIPT_PATH, _) => typed(SCRIPT_PATH, SCRIPT.into()),
             (STATUS_PATH, _) => {
                 let status = serde_json::json!({ "edition": self.edition, "failure": self.failure });
                 typed(".json", status.to_string().into())
             }
-            (_, Some(name)) if has(&name) => self.file(&name),
-            (_, Some(name)) if has(&format!("{name}index.html")) => self.file(&format!("{name}index.html")),
+            (_, Some(name)) if has(&name) => file(&name),
+            (_, Some(name)) if has(&format!("{name}index.html")) => file(&format!("{name}index.html")),
             (_, Some(name)) if has(&format!("{name}/index.html")) => redirect(&format!("{path}/")),
-            (_, None) if self.site.base_path.starts_with(path) => redirect(&self.site.base_path),
-            _ => self.file(NOT_FOUND).with_status_code(404),
+            (_, None) if self.base_path.starts_with(path) => redirect(&self.base_path),
+            _ => with_status(file(NOT_FOUND), StatusCode::NOT_FOUND),
         }
     }
-
-    fn file(&self, name: &str) -> Answer {
-        let mut bytes = self.site.files.get(name).cloned().unwrap_or_default();
-        if name.ends_with(".html") {
-            bytes.extend(
-                format!("<script type=\"module\" src=\"{SCRIPT_PATH}?{}\"></script>\n", self.edition).bytes(),
-            );
-        }
-        typed(name, bytes)
-    }
 }
 
-fn with_header(answer: Answer, name: &str, value: &str) -> Answer {
-    Header::from_bytes(name, value).into_iter().fold(answer, Answer::with_header)
+fn with_status(mut answer: Response<Bytes>, status: StatusCode) -> Response<Bytes> {
+    *answer.status_mut() = status;
+    answer
 }
 
-fn redirect(to: &str) -> Answer {
-    with_header(Response::from_data([]).with_status_code(302), "Location", to)
+fn redirect(to: &str) -> Response<Bytes> {
+    let mut answer = Response::default();
+    answer.headers_mut().extend(to.parse::<HeaderValue>().map(|to| (LOCATION, to)));
+    with_status(answer, StatusCode::FOUND)
 }
 
-fn typed(name: &str, bytes: Vec<u8>) -> Answer {
+fn typed(name: &str, bytes: Bytes) -> Response<Bytes> {
     let kind = match name.rsplit('.').next().unwrap_or_default().to_ascii_lowercase().as_str() {
         "html" => "text/html; charset=utf-8",
         "css" => "text/css; charset=utf-8",
@@ -114,5 +94,8 @@ fn typed(name: &str, bytes: Vec<u8>) -> Answer {
         _ if str::from_utf8(&bytes).is_ok() => "text/plain; charset=utf-8",
         _ => "application/octet-stream",
     };
-    with_header(with_header(Response::from_data(bytes), "Content-Type", kind), "Cache-Control", "no-store")
+    let mut answer = Response::new(bytes);
+    let headers = [(CONTENT_TYPE, kind), (CACHE_CONTROL, "no-store")];
+    answer.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    answer
 }

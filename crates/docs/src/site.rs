@@ -14,6 +14,7 @@ use crate::links::Targets;
 use crate::page::{Draft, NOT_FOUND, Page, page_name};
 use crate::problem::{Problem, Problems};
 use crate::sources::Sources;
+use crate::templates::bounds::STACK_BYTES;
 use crate::templates::{Templates, functions};
 
 /// Its bytes depend on the compiler, so no other file depends on them and no check compares them.
@@ -46,6 +47,12 @@ pub struct Site {
 
 impl Site {
     pub fn render(rules: &Rules, sources: Sources, options: &Options<'_>) -> Result<Self, Problems> {
+        let threads = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build();
+        let threads = threads.map_err(|error| Problem::in_file("the site", error))?;
+        threads.install(|| Self::render_here(rules, sources, options))
+    }
+
+    fn render_here(rules: &Rules, sources: Sources, options: &Options<'_>) -> Result<Self, Problems> {
         let (language, is_html) = (rules.api().language, options.format == Format::Html);
         let base_url = options.base_url.or(rules.api().docs_url.as_deref());
         let base_url = base_url.map(|url| format!("{}/", url.trim_end_matches('/')));
@@ -130,8 +137,14 @@ fn copied_files(sources: &Sources, language: &str, is_html: bool) -> Files {
     let is_asset = |name: &&str| is_html && !name.ends_with(".html") && !name.starts_with("theme/words.");
     let assets = sources.published_in("theme").filter(is_asset);
     let copy = |name: &str, from: &str, to: &str| (name.replacen(from, to, 1), sources.bytes(name).to_vec());
+    let asset = |name: &str| {
+        let (path, bytes) = copy(name, "theme/", "assets/");
+        // The panel has the same reset. Joined here, it costs readers no request.
+        let is_base = name == "theme/base.css" && sources.is_built_in(name);
+        (path, if is_base { [sources.bytes("theme/_reset.css"), b"\n", &bytes].concat() } else { bytes })
+    };
     (beside_pages.map(|name| copy(name, "", "")))
-        .chain(assets.map(|name| copy(name, "theme/", "assets/")))
+        .chain(assets.map(asset))
         .chain(sources.all_in("static").map(|name| copy(name, "static/", "")))
         .collect()
 }

@@ -17,8 +17,11 @@ use crate::problem::{Problem, Problems, line_of};
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../docs-src");
 
 const MAX_TEXT_BYTES: usize = 8 << 20;
-/// The whole site is held in memory until it is known to be sound.
 const MAX_FILE_BYTES: u64 = 100 << 20;
+/// The whole site is held in memory until it is known to be sound.
+const MAX_FOLDER_BYTES: u64 = 1 << 30;
+/// Files and folders. Links between folders can make a few of them countless.
+const MAX_ENTRIES: usize = 100_000;
 
 /// Files by their name under docs-src, with `/` between folders.
 pub struct Sources {
@@ -51,14 +54,20 @@ impl Sources {
         if !folder.is_dir() {
             return Err(Problem::in_file(folder, "this is not a folder").into());
         }
-        let read = |path: Result<PathBuf, Problem>| {
-            let path = path?;
+        let paths = Problems::gather(Self::paths_in(folder))?;
+        if paths.par_iter().flat_map(|path| path.metadata()).map(|file| file.len()).sum::<u64>()
+            > MAX_FOLDER_BYTES
+        {
+            let message = format!("this folder holds more than {} GiB", MAX_FOLDER_BYTES >> 30);
+            return Err(Problem::in_file(folder, message).into());
+        }
+        let read = |path: PathBuf| {
             let bytes = read_file(&path).map_err(|error| Problem::in_file(&path, error))?;
             let name = name_of(path.strip_prefix(folder).unwrap_or(&path));
             Ok((name, Source { bytes: bytes.into(), path: Some(path) }))
         };
         let mut sources = Self::built_in();
-        sources.files.extend(Problems::gather(Self::paths_in(folder).into_par_iter().map(read).collect())?);
+        sources.files.extend(Problems::gather(paths.into_par_iter().map(read).collect())?);
         Ok(sources)
     }
 
@@ -72,12 +81,11 @@ impl Sources {
             Ok(entry) => entry.file_type().is_file().then(|| Ok(entry.into_path())),
             Err(error) => Some(Err(Problem::in_file(error.path().unwrap_or(folder), &error))),
         };
-        WalkDir::new(folder)
-            .follow_links(true)
-            .into_iter()
-            .filter_entry(is_wanted)
-            .filter_map(path_of)
-            .collect()
+        let mut entries = WalkDir::new(folder).follow_links(true).into_iter().filter_entry(is_wanted);
+        let mut paths = Vec::from_iter(entries.by_ref().take(1 + MAX_ENTRIES).filter_map(path_of));
+        let too_many = format!("this folder holds more than {MAX_ENTRIES} files and folders");
+        paths.extend(entries.next().map(|_| Err(Problem::in_file(folder, too_many))));
+        paths
     }
 
     /// Writes what a provider is likely to edit into `folder`, and keeps any file that is already there.
@@ -144,16 +152,18 @@ impl Sources {
             let message = format!("this is larger than {} MiB; split it", MAX_TEXT_BYTES >> 20);
             return Err(Problem::in_file(self.shown(name), message));
         }
-        let not_text = |offset| {
-            Problem::at(self.shown(name), line_of(bytes, offset), "this is not UTF-8; save it as UTF-8")
-        };
-        let text = str::from_utf8(bytes).map_err(|error| not_text(error.valid_up_to()))?;
+        let fault = |offset, cause| Problem::at(self.shown(name), line_of(bytes, offset), cause);
+        let text = str::from_utf8(bytes)
+            .map_err(|error| fault(error.valid_up_to(), "this is not UTF-8; save it as UTF-8"))?;
         if let Some(offset) = text.find('\0') {
-            return Err(not_text(offset));
+            return Err(fault(offset, "this holds a NUL byte, as UTF-16 does; remove it, or save as UTF-8"));
         }
         let mut text = Cow::from(text.trim_start_matches('\u{feff}'));
         if text.contains('\r') {
             text = text.replace("\r\n", "\n").replace('\r', "\n").into();
+        }
+        if markdown_stem(name).is_some() && text.contains("#\u{a0}") {
+            text = text.split_inclusive('\n').map(with_plain_heading).collect::<String>().into();
         }
         Ok(if is_nfc(&text) { text } else { text.nfc().collect::<String>().into() })
     }
@@ -165,6 +175,12 @@ impl Sources {
             None => format!("(built in) {name}"),
         }
     }
+}
+
+/// Where `#` is typed with Alt, the space after it often comes out as one that Markdown does not know.
+fn with_plain_heading(line: &str) -> Cow<'_, str> {
+    let is_heading = line.starts_with('#') && line.trim_start_matches('#').starts_with('\u{a0}');
+    if is_heading { line.replacen('\u{a0}', " ", 1).into() } else { line.into() }
 }
 
 fn read_file(path: &Path) -> io::Result<Vec<u8>> {

@@ -1,10 +1,15 @@
-use std::net::{SocketAddr, TcpListener};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError, RwLock};
 use std::thread::sleep;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow, bail};
+use axum::Router;
+use axum::body::Body;
+use axum::http::Uri;
 use cupo_docs::{Options, Preview, Problems, Site, Sources};
+use tokio::net::TcpListener;
 
 use crate::address;
 use crate::policy_file::{self, count};
@@ -141,12 +146,22 @@ fn check(site: &Site, out: &Path) -> Result<()> {
 }
 
 fn serve(args: &Args) -> Result<()> {
-    let listener = TcpListener::bind(args.listen).with_context(|| {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let listener = runtime.block_on(TcpListener::bind(args.listen)).with_context(|| {
         format!("cannot listen on {} (choose another address with --listen)", args.listen)
     })?;
     let address = listener.local_addr()?;
     let mut built_from = args.stamps();
-    let preview = Preview::start(listener, args.build()?)?;
+    let preview = Arc::new(RwLock::new(Preview::new(args.build()?)));
+    let shown = Arc::clone(&preview);
+    let answer = async move |uri: Uri| {
+        shown.read().unwrap_or_else(PoisonError::into_inner).answer(uri.path()).map(Body::from)
+    };
+    runtime.spawn(cupo_server::http::listen(
+        listener,
+        Router::new().fallback(answer),
+        std::future::pending(),
+    ));
     eprintln!("cupo: docs at http://{address}/");
     let mut seen = built_from.clone();
     loop {
@@ -157,7 +172,7 @@ fn serve(args: &Args) -> Result<()> {
             built_from = before;
             let built = args.build().map_err(|error| format!("{error:#}"));
             eprintln!("cupo: {}", built.as_ref().map_or_else(String::as_str, |_| "rebuilt the docs"));
-            preview.update(built);
+            preview.write().unwrap_or_else(PoisonError::into_inner).update(built);
         }
     }
 }

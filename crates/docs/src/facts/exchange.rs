@@ -11,7 +11,10 @@ pub fn reply(reply: &Reply) -> Value {
 }
 
 pub fn exchange(status: u16, headers: &[(String, String)], body: &str) -> Value {
-    let reason = tiny_http::StatusCode(status).default_reason_phrase();
+    let reason = http::StatusCode::from_u16(status)
+        .ok()
+        .and_then(|status| status.canonical_reason())
+        .unwrap_or_default();
     let lines: String = headers.iter().map(|(name, value)| format!("{name}: {value}\n")).collect();
     let body = indented(body);
     json!({

@@ -51,7 +51,7 @@ impl Facts {
             "ip_limits": limits_per(|per| per == Per::Ip),
             "plans": Value::from_iter(rules.plans().iter().map(|plan| teller.plan(plan))),
             "routes": routes::all(rules),
-        "other_routes": { "closed_to": routes::closed_to(rules, None, 1) },
+            "other_routes": { "closed_to": routes::closed_to(rules, None, 1) },
             "me": rules.api().me_path.as_ref().map(|path| json!({
                 "path": path,
                 "url": teller.url_of(path),

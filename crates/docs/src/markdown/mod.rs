@@ -4,7 +4,7 @@ mod code;
 mod heading;
 mod raw_html;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd};
@@ -52,42 +52,53 @@ type Placed<'a> = (Event<'a>, Range<usize>);
 struct Renderer<'a> {
     origin: &'a Origin<'a>,
     body: Body,
-    events: Vec<Event<'a>>,
+    /// To be written before more is parsed.
+    ready: VecDeque<Event<'a>>,
     /// How many headings have had each slug.
-    slugs: std::collections::HashMap<String, usize>,
+    slugs: HashMap<String, usize>,
     is_in_tabs: bool,
+    /// Something other than a comment was written.
+    has_content: bool,
 }
 
 pub fn render(markdown: &str, origin: &Origin<'_>) -> Body {
     let anchors = THEME_IDS.map(String::from).into();
     let body = Body { sections: vec![Section::default()], anchors, ..Body::default() };
-    let mut renderer =
-        Renderer { origin, body, events: Vec::new(), slugs: Default::default(), is_in_tabs: false };
-    let mut events = TextMergeWithOffset::new(Parser::new_ext(markdown, EXTENSIONS).into_offset_iter());
-    while let Some((event, range)) = events.next() {
-        let mut inside = |end: TagEnd| -> Vec<Placed<'_>> {
-            events.by_ref().take_while(|(event, _)| *event != Event::End(end)).collect()
-        };
-        match event {
-            Event::Start(Tag::CodeBlock(kind)) => renderer.code_block(&kind, &inside(TagEnd::CodeBlock)),
-            Event::Start(Tag::Heading { level, .. }) => {
-                renderer.heading(level, inside(TagEnd::Heading(level)), range.start)
-            }
-            Event::Start(Tag::HtmlBlock) => {
-                let html = text_of(&inside(TagEnd::HtmlBlock));
-                renderer.event(Event::Html(html.into()), range.start);
-            }
-            other => renderer.event(other, range.start),
-        }
-    }
-    renderer.set_in_tabs(false);
-    let Renderer { mut body, events, .. } = renderer;
-    body.html.reserve(markdown.len() * 2);
-    html::push_html(&mut body.html, events.into_iter());
-    body
+    let (ready, slugs) = Default::default();
+    let mut renderer = Renderer { origin, body, ready, slugs, is_in_tabs: false, has_content: false };
+    let mut parsed = TextMergeWithOffset::new(Parser::new_ext(markdown, EXTENSIONS).into_offset_iter());
+    let mut html = String::with_capacity(markdown.len() * 2);
+    html::push_html(&mut html, std::iter::from_fn(|| renderer.next(&mut parsed)));
+    Body { html, ..renderer.body }
 }
 
 impl<'a> Renderer<'a> {
+    /// One at a time: a page's events together would take a hundred times its size.
+    fn next(&mut self, parsed: &mut impl Iterator<Item = Placed<'a>>) -> Option<Event<'a>> {
+        while self.ready.is_empty() {
+            let Some((event, range)) = parsed.next() else {
+                self.set_in_tabs(false);
+                break;
+            };
+            let mut inside = |end: TagEnd| -> Vec<Placed<'a>> {
+                parsed.take_while(|(event, _)| *event != Event::End(end)).collect()
+            };
+            match event {
+                Event::Start(Tag::CodeBlock(kind)) => self.code_block(&kind, &inside(TagEnd::CodeBlock)),
+                Event::Start(Tag::Heading { level, .. }) => {
+                    self.heading(level, inside(TagEnd::Heading(level)), range.start)
+                }
+                Event::Start(Tag::HtmlBlock) => {
+                    let html = text_of(&inside(TagEnd::HtmlBlock));
+                    self.event(Event::Html(html.into()), range.start);
+                }
+                other => self.event(other, range.start),
+            }
+        }
+        let is_comment = |event: &Event<'_>| matches!(event, Event::Html(html) if html.starts_with("<!--"));
+        self.ready.pop_front().inspect(|event| self.has_content |= !is_comment(event))
+    }
+
     fn event(&mut self, mut event: Event<'a>, offset: usize) {
         self.set_in_tabs(false);
         match &mut event {
@@ -108,14 +119,14 @@ impl<'a> Renderer<'a> {
             _ => {}
         }
         let ends_table = event == Event::End(TagEnd::Table);
-        self.events.push(event);
+        self.ready.push_back(event);
         if ends_table {
             self.markup("</div>\n");
         }
     }
 
     fn markup(&mut self, html: impl Into<pulldown_cmark::CowStr<'a>>) {
-        self.events.push(Event::Html(html.into()));
+        self.ready.push_back(Event::Html(html.into()));
     }
 
     fn index(&mut self, text: &str) {
@@ -172,8 +183,7 @@ impl<'a> Renderer<'a> {
             None => heading::free_anchor(&text, &self.body.anchors, &mut self.slugs),
         };
         self.body.anchors.insert(id.clone());
-        let is_comment = |event: &Event<'_>| matches!(event, Event::Html(html) if html.starts_with("<!--"));
-        if level == HeadingLevel::H1 && self.body.title.is_none() && self.events.iter().all(is_comment) {
+        if level == HeadingLevel::H1 && self.body.title.is_none() && !self.has_content {
             (self.body.title, self.body.title_id) = (Some(text), Some(id));
             return;
         }

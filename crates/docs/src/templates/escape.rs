@@ -13,8 +13,8 @@ pub fn markdown_text(text: &str) -> String {
     let is_in_word = |at: usize| {
         text[..at].ends_with(char::is_alphanumeric) && text[at + 1..].starts_with(char::is_alphanumeric)
     };
-    let ends_list_marker =
-        |at: usize| text[..at].bytes().all(|byte| byte.is_ascii_digit()) && text[at + 1..].starts_with(' ');
+    let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+    let ends_list_marker = |at: usize| at == digits && text[at + 1..].starts_with(' ');
     for (at, c) in text.char_indices() {
         match c {
             '<' => out.push_str("&lt;"),

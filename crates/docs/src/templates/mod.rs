@@ -1,27 +1,28 @@
 //! The template engine, over the sources and the facts.
 
+pub mod bounds;
 pub mod escape;
 pub mod functions;
 
 use std::error::Error as _;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use cupo_core::spec::Language;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
-use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Value, context};
+use minijinja::{AutoEscape, Environment, Error, ErrorKind, Template, UndefinedBehavior, Value, context};
 
+use self::bounds::{MAX_DEPTH, MAX_PAGE_BYTES, MAX_SITE_BYTES, MAX_STEPS, Output, check_source};
 use self::escape::{has_template_syntax, hold_braces, html_text, markdown_text, release_braces};
 use crate::front_matter::Field;
 use crate::problem::{Problem, line_of};
 use crate::sources::{Sources, markdown_stem};
 
-/// Deep enough for any page, and shallow enough that one which includes itself does not exhaust the stack.
-const MAX_DEPTH: usize = 60;
-
 pub struct Templates {
     pub environment: Environment<'static>,
     pub sources: Arc<Sources>,
+    written: AtomicUsize,
 }
 
 impl Templates {
@@ -32,6 +33,7 @@ impl Templates {
         environment.set_syntax(syntax.expect("the default delimiters"));
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.set_recursion_limit(MAX_DEPTH);
+        environment.set_fuel(Some(MAX_STEPS));
         environment.set_debug(true);
         environment.set_auto_reload(false);
         environment.set_auto_escape_callback(|name| {
@@ -55,8 +57,8 @@ impl Templates {
         let loaded = sources.clone();
         environment.set_loader(move |name| {
             let unreadable = |problem: Problem| Error::new(ErrorKind::BadInclude, problem.to_string());
-            let text = loaded.has(name).then(|| loaded.text(name)).transpose().map_err(unreadable)?;
-            Ok(text.map(|text| if markdown_stem(name).is_some() { hold_braces(&text) } else { text.into() }))
+            let load = || source_of(&loaded, name, &loaded.text(name)?);
+            loaded.has(name).then(load).transpose().map_err(unreadable)
         });
         let known = sources.clone();
         environment.set_path_join_callback(move |name, parent| {
@@ -67,11 +69,11 @@ impl Templates {
         for (name, value) in variables.as_object().into_iter().flatten() {
             environment.add_global(name.clone(), Value::from(Serde(value)));
         }
-        Self { environment, sources }
+        Self { environment, sources, written: AtomicUsize::new(0) }
     }
 
     pub fn render(&self, name: &str, variables: Value) -> Result<String, Problem> {
-        let rendered = self.environment.get_template(name).and_then(|template| template.render(variables));
+        let rendered = self.run(self.environment.get_template(name), variables, MAX_SITE_BYTES);
         rendered.map(|text| release_braces(&text)).map_err(|error| self.explain(name, &error))
     }
 
@@ -80,7 +82,9 @@ impl Templates {
         if !has_template_syntax(text) {
             return Ok(text.into());
         }
-        let rendered = self.environment.render_named_str(name, &hold_braces(text), context!(source => name));
+        let source = source_of(&self.sources, name, text)?;
+        let template = self.environment.template_from_named_str(name, &source);
+        let rendered = self.run(template, context!(source => name), MAX_PAGE_BYTES);
         rendered.map(|text| release_braces(&text)).map_err(|error| self.explain(name, &error))
     }
 
@@ -113,17 +117,30 @@ impl Templates {
         if !field.value.contains("{{") && !field.value.contains("{%") {
             return Ok(field.value.clone());
         }
-        self.environment.render_str(&field.value, ()).map_err(|error| self.in_field(name, field, &error))
+        self.run_field(name, field, &field.value)
     }
 
     pub fn holds(&self, name: &str, condition: &Field) -> Result<bool, Problem> {
         let template = format!("{{% if {} %}}true{{% endif %}}", condition.value);
-        let rendered = self.environment.render_str(&template, ());
-        rendered.map(|text| !text.is_empty()).map_err(|error| self.in_field(name, condition, &error))
+        self.run_field(name, condition, &template).map(|text| !text.is_empty())
     }
 
-    fn in_field(&self, name: &str, field: &Field, error: &Error) -> Problem {
-        Problem::at(self.sources.shown(name), field.line, self.explain(name, error).message)
+    fn run_field(&self, name: &str, field: &Field, source: &str) -> Result<String, Problem> {
+        let in_field = |message| Problem::at(self.sources.shown(name), field.line, message);
+        check_source(source).map_err(|(_, cause)| in_field(cause))?;
+        let rendered = self.run(self.environment.template_from_str(source), ().into(), MAX_PAGE_BYTES);
+        rendered.map_err(|error| in_field(self.explain(name, &error).message))
+    }
+
+    fn run(
+        &self,
+        template: Result<Template<'_, '_>, Error>,
+        variables: Value,
+        most: usize,
+    ) -> Result<String, Error> {
+        let mut output = Output { bytes: Vec::new(), most, site: &self.written };
+        template?.render_captured_to(variables, &mut output)?;
+        Ok(String::from_utf8(output.bytes).expect("the engine writes text"))
     }
 
     fn explain(&self, name: &str, mut error: &Error) -> Problem {
@@ -135,9 +152,20 @@ impl Templates {
             error.template_source().zip(error.range()).and_then(|(source, range)| source.get(range));
         let message = match (error.kind(), error.detail(), culprit) {
             (ErrorKind::UndefinedError, _, Some(culprit)) => format!("unknown variable in `{culprit}`"),
+            (ErrorKind::OutOfFuel, ..) => {
+                format!("this takes more than {MAX_STEPS} steps; is a loop too long?")
+            }
+            (ErrorKind::WriteFailure, ..) if let Some(cause) = error.source() => cause.to_string(),
             (kind, Some(detail), _) => format!("{kind}: {detail}"),
             (kind, None, _) => kind.to_string(),
         };
         Problem { file: self.sources.shown(error.name().unwrap_or(name)), line: error.line(), message }
     }
+}
+
+/// The file `name` as the engine must get it.
+fn source_of(sources: &Sources, name: &str, text: &str) -> Result<String, Problem> {
+    let source = if markdown_stem(name).is_some() { hold_braces(text) } else { text.into() };
+    check_source(&source).map_err(|(line, cause)| Problem::at(sources.shown(name), line, cause))?;
+    Ok(source)
 }

@@ -21,6 +21,7 @@ fn each_mistake_is_named_with_its_place() {
         ("{% include \"_bad.md\" %}", "_bad.md:2: unknown variable in `nada`"),
         ("{% include \"_link.md\" %}", "_link.md:3: broken link"),
         ("{% include \"guide.md\" %}", "recursion limit"),
+        ("A {#a} b\n\nc", "guide.md:7: no `#}` closes this comment"),
         ("{% if %}", "guide.md:7: syntax error"),
         ("{{ samples(\"nada\") }}", "guide.md:7: invalid operation: there is no sample"),
         ("## A {#a}\n## B {#a}", "guide.md:8: the anchor #a is already taken"),
@@ -45,8 +46,8 @@ fn files_that_cannot_be_pages() {
     let project = Project::sample().built();
     let project = project.with_page("guide.md", b"a\nL\xedmites");
     project.failure("").has("guide.md:2: this is not UTF-8");
-    let project = project.with_page("guide.md", "a".repeat(9 << 20));
-    project.failure("").has("guide.md: this is larger than 8 MiB");
+    let project = project.with_page("guide.md", "a\nb\0");
+    project.failure("").has("guide.md:2: this holds a NUL byte");
     let project = project.with_page("guide.md", "---\norder: soon\n---");
     project.failure("").has("guide.md:2: the order is a whole number");
     let project = project.with_page("guide.md", "").with_page("guide/index.md", "");

@@ -4,6 +4,7 @@ mod bad_input;
 mod customising;
 mod edge;
 mod folder;
+mod limits;
 mod markdown;
 mod phrasing;
 mod project;

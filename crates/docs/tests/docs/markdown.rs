@@ -17,6 +17,7 @@ fn as_people_save_it() {
     let saved = [
         format!("\u{feff}{}", GUIDE.replace('\n', "\r\n")),
         GUIDE.replace('\n', "\r"),
+        GUIDE.replace("## ", "##\u{a0}"),
         GUIDE.replace('í', "i\u{301}").replace('Í', "I\u{301}"),
         GUIDE.replace("title: Guía", "Title:  \"Guía\" \ntags:\n  - a\nlayout: page"),
         GUIDE.replace("title: Guía", "title: >-\n  Guía"),

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use cupo_blackbox::{cupo, output_of, repository, scratch_dir};
+use cupo_blackbox::{capped_cupo, output_of, repository, scratch_dir};
 
 pub const LIMITS: &str = "es/rate-limits/index.html";
 pub const ERRORS: &str = "es/errors/index.html";
@@ -44,8 +44,8 @@ impl Project {
         self.with(&format!("docs-src/es/{name}"), contents)
     }
 
-    fn command(&self, flags: &str) -> Command {
-        let mut command = cupo();
+    pub fn command(&self, flags: &str) -> Command {
+        let mut command = capped_cupo(1536, 256);
         command.current_dir(&self.0).args(["docs", "--out", "site"]).args(flags.split_whitespace());
         command
     }
