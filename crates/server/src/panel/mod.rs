@@ -29,6 +29,7 @@ use self::visit::{Handler, answer};
 use crate::Service;
 
 const STYLES: &str = concat!(
+    include_str!("../../../../docs-src/theme/_reset.css"),
     include_str!("assets/frame.css"),
     include_str!("assets/content.css"),
     include_str!("assets/tables.css"),
