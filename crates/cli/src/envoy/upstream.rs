@@ -17,6 +17,7 @@ const CA_BUNDLES: [&str; 4] = [
 ];
 /// Envoy's default of 1,024 would answer 503 to calls that the policy admitted and charged.
 const MAX_IN_FLIGHT: u32 = 1_000_000;
+const PROTOCOL_OPTIONS: &str = "envoy.extensions.upstreams.http.v3.HttpProtocolOptions";
 
 #[derive(Clone, Debug)]
 pub struct Upstream {
@@ -78,7 +79,11 @@ impl Upstream {
 
     /// The cluster of a service at this address that a filter calls, such as `cupo serve`.
     pub(super) fn server_cluster(&self, name: &str) -> Value {
-        self.cluster_for(name, Traffic::Other)
+        let mut cluster = self.cluster_for(name, Traffic::Other);
+        // Sooner than `cupo serve` does, so that no call goes out on a connection that is closing.
+        cluster["typed_extension_protocol_options"][PROTOCOL_OPTIONS]["common_http_protocol_options"] =
+            json!({ "idle_timeout": "60s" });
+        cluster
     }
 
     pub(super) fn grpc_cluster(&self, name: &str) -> Value {
@@ -95,7 +100,6 @@ impl Upstream {
             Traffic::Other if self.tls => (json!({ "auto_config": {} }), &["h2", "http/1.1"]),
             _ => (json!({ "explicit_http_config": { "http_protocol_options": {} } }), &["http/1.1"]),
         };
-        let options = "envoy.extensions.upstreams.http.v3.HttpProtocolOptions";
         let mut cluster = json!({
             "name": name,
             "type": "STATIC",
@@ -108,7 +112,7 @@ impl Upstream {
                 "max_pending_requests": MAX_IN_FLIGHT,
                 "max_requests": MAX_IN_FLIGHT,
             }]},
-            "typed_extension_protocol_options": { options: typed(options, protocols) },
+            "typed_extension_protocol_options": { PROTOCOL_OPTIONS: typed(PROTOCOL_OPTIONS, protocols) },
         });
         if !self.is_ip() {
             // Tries every address of the name: `localhost` has two, and most servers listen on one.
