@@ -1,26 +1,14 @@
-//! Numbers, lengths of time and lists, as each language writes them.
+//! Counts, lengths of time and lists, as each language writes them.
 
 use cupo_core::spec::Language::{self, En, Es};
 use cupo_core::time::{DAY, HOUR, MINUTE, SECOND};
 use cupo_core::{Millis, Window};
 
-pub fn number(value: u64, language: Language) -> String {
-    let digits = value.to_string();
-    let separator = match language {
-        En => ",",
-        // A point or a comma would read as a decimal mark in half of the countries that speak Spanish.
-        Es if digits.len() > 4 => "\u{a0}",
-        Es => "",
-    };
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    groups.join(separator)
-}
-
 /// `1 llamada`, `60 llamadas`, `1 000 000 de llamadas`.
 pub fn count_of(value: u64, one: &str, many: &str, language: Language) -> String {
     let is_millions = language == Es && value > 0 && value.is_multiple_of(1_000_000);
     let joint = if is_millions { " de " } else { " " };
-    format!("{}{joint}{}", number(value, language), if value == 1 { one } else { many })
+    format!("{}{joint}{}", language.number(value), if value == 1 { one } else { many })
 }
 
 /// `60 segundos`, `1 hora`, for a table.
@@ -110,10 +98,7 @@ mod tests {
 
     #[test]
     fn each_language_groups_digits_its_own_way() {
-        assert_eq!(
-            [number(5000, Es), number(50_000, Es), number(5000, En)],
-            ["5000", "50\u{a0}000", "5,000"]
-        );
+        assert_eq!([Es.number(5000), Es.number(50_000), En.number(5000)], ["5000", "50\u{a0}000", "5,000"]);
     }
 
     #[test]

@@ -75,6 +75,20 @@ impl Default for Api {
 
 keywords!(Language { Es = "es", En = "en" });
 
+impl Language {
+    /// With its digits grouped for people to read.
+    pub fn number(self, value: u64) -> String {
+        let digits = value.to_string();
+        let separator = match self {
+            Self::En => ",",
+            // A point or a comma would read as a decimal mark in half of the countries that speak Spanish.
+            Self::Es if digits.len() > 4 => "\u{a0}",
+            Self::Es => "",
+        };
+        Vec::from_iter(digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy)).join(separator)
+    }
+}
+
 keywords!(ErrorFormat {
     /// `{"error": {"type", "code", "message", "request_id", "doc_url"}}`
     Envelope = "envelope",

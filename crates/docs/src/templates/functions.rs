@@ -44,7 +44,7 @@ pub fn add_filters(environment: &mut Environment<'static>, language: Language) {
     environment.add_filter("fenced", |text: String, info: String| safe(fenced_code(&text, &info)));
     environment.add_filter("anchor", |id: String| safe(format!("{{#{}}}", markdown_text(&id))));
     environment.add_filter("literal", |text: String, language: String| literal(&text, &language));
-    environment.add_filter("number", move |value: u64| wording::number(value, language));
+    environment.add_filter("number", move |value: u64| language.number(value));
     environment.add_filter("count_of", move |value: u64, one: String, many: String| {
         wording::count_of(value, &one, &many, language)
     });

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use cupo_core::Millis;
-use cupo_core::spec::Language;
 use cupo_core::time::{DAY, HOUR, MINUTE, Period, SECOND, Timestamp};
 use minijinja::value::{Kwargs, ValueKind};
 use minijinja::{Environment, Error, ErrorKind, State, Value, filters};
@@ -54,14 +53,7 @@ fn number(state: &State, value: Value) -> Result<String> {
     if value.as_str() == Some("unlimited") {
         return text(state, &["unlimited"]);
     }
-    let digits = u64::try_from(value)?.to_string();
-    let separator = match locale(state)?.language {
-        Language::En => ",",
-        // A point or a comma is the decimal mark in some of the countries that speak Spanish.
-        Language::Es if digits.len() > 4 => "\u{a0}",
-        Language::Es => "",
-    };
-    Ok(Vec::from_iter(digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy)).join(separator))
+    Ok(locale(state)?.language.number(value.try_into()?))
 }
 
 /// `por minuto`, `cada 10 segundos`.
