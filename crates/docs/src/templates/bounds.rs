@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::problem::line_of;
 
-/// How deep includes and macros go. An include counts as ten, and a macro as five.
+/// How deep includes and macros go. An include counts as ten.
 pub const MAX_DEPTH: usize = 60;
-/// For one page. The built-in ones take under a million with 5,000 routes.
+/// For one page. The engine also counts a step for each 64 bytes that a template builds, which bounds its memory.
 pub const MAX_STEPS: u64 = 10_000_000;
 pub const MAX_PAGE_BYTES: usize = 16 << 20;
 pub const MAX_SITE_BYTES: usize = 512 << 20;

@@ -17,8 +17,8 @@ use super::metrics;
 use crate::{Error, ErrorKind, Result, Service};
 
 const LONGEST_WAIT: Millis = 10 * MINUTE;
-/// A charge takes time with the square of its meters, and every other batch waits for it.
-const MAX_METERS: usize = 1_000;
+/// A policy has fewer limits. A charge takes time with the square of its meters, and every other batch waits for it.
+const MAX_METERS: usize = 128;
 
 pub async fn charges(State(service): State<Arc<Service>>, _: EdgeCaller, body: Body) -> Result<Vec<u8>> {
     let counters = service.counter_store();

@@ -107,7 +107,7 @@ fn what_edges_send() {
     };
     let charge = |meters| Charge { owner: Owner::Org("a".into()), meters: (0..meters).map(meter).collect() };
     server.holds(charges, 1_024, "1024 charges", |count| encode_batch(1_000, &vec![charge(1); count]));
-    server.holds(charges, 1_000, "1000 limits", |count| encode_batch(1_000, &[charge(count)]));
+    server.holds(charges, 128, "128 limits", |count| encode_batch(1_000, &[charge(count)]));
     assert!(server.call(charges, vec![1; (32 << 20) + 1]).text().contains("32 MiB"));
 }
 
