@@ -1,10 +1,11 @@
 //! Checks of `[api]`, `[auth_failures]`, `[identity]` and `[counters]`.
 
-use super::fault::{Fault, fault, suggest};
+use super::fault::{Fault, MAX_FAULTS, fault, suggest};
 use super::limits::{WINDOW_HINT, WINDOW_RANGE};
 use crate::Rules;
 use crate::call::is_cupos;
 use crate::routes::Pattern;
+use crate::spec::HeaderStyle;
 use crate::time::MINUTE;
 
 pub(super) fn check(rules: &Rules, faults: &mut Vec<Fault>) {
@@ -25,6 +26,9 @@ pub(super) fn check(rules: &Rules, faults: &mut Vec<Fault>) {
         faults.push(fault!(["api", "error_url"], "`error_url` has no `{code}` in it", hint));
     }
     for (index, origin) in api.cors_origins.iter().enumerate() {
+        if faults.len() > MAX_FAULTS {
+            break;
+        }
         let is_origin =
             host_and_path(origin).is_some_and(|rest| !rest.trim_end_matches('/').contains(['/', '*']));
         if origin != "*" && !is_origin {
@@ -44,7 +48,7 @@ pub(super) fn check(rules: &Rules, faults: &mut Vec<Fault>) {
         let hint = "write one line of ASCII, such as \"private, no-store\"";
         faults.push(fault!(["api", "cache_control"], "this is not a header's value", hint));
     }
-    for (index, style) in api.headers.iter().enumerate() {
+    for (index, style) in api.headers.iter().enumerate().take(HeaderStyle::ALL.len() + 1) {
         if api.headers[..index].contains(style) {
             faults.push(fault!(
                 ["api", "headers", index],

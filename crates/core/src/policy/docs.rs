@@ -1,7 +1,7 @@
 //! Checks of `[docs]`.
 
 use super::api::{host_and_path, is_token};
-use super::fault::{Fault, fault, suggest};
+use super::fault::{Fault, MAX_FAULTS, fault, suggest};
 use crate::spec::{Docs, Pagination};
 use crate::{Code, Rules};
 
@@ -12,7 +12,8 @@ pub(super) fn check(rules: &Rules, faults: &mut Vec<Fault>) {
     if let Some(pagination) = &docs.pagination {
         check_pagination(pagination, faults);
     }
-    for (index, plan) in docs.hidden_plans.iter().enumerate().filter(|(_, plan)| rules.plan(plan).is_none()) {
+    let unknown = docs.hidden_plans.iter().enumerate().filter(|(_, plan)| rules.plan(plan).is_none());
+    for (index, plan) in unknown.take(MAX_FAULTS + 1) {
         let hint = suggest(plan, "plans", rules.plans().iter().map(|plan| plan.name.as_str()));
         faults.push(fault!(["docs", "hidden_plans", index], format!("unknown plan \"{plan}\""), hint));
     }
@@ -84,6 +85,9 @@ fn check_pagination(pagination: &Pagination, faults: &mut Vec<Fault>) {
 fn check_errors(docs: &Docs, faults: &mut Vec<Fault>) {
     let mut taken: hashbrown::HashSet<&str> = Code::ALL.iter().map(|code| code.as_str()).collect();
     for (index, error) in docs.errors.iter().enumerate() {
+        if faults.len() > MAX_FAULTS {
+            break;
+        }
         let code = &error.code;
         if !is_token(code) {
             let hint = "use ASCII letters, digits, `_`, `-` and `.`: it is also the entry's anchor";

@@ -46,6 +46,15 @@ impl fmt::Display for Fault {
 }
 
 impl Fault {
+    pub(super) fn new(path: Vec<Segment>, message: &str, hint: &str) -> Self {
+        // One very long name may be quoted by every fault.
+        let clip = |text: &str| match text.split_at(text.floor_char_boundary(500)) {
+            (whole, "") => whole.into(),
+            (start, _) => format!("{start}…"),
+        };
+        Self { path, message: clip(message), hint: clip(hint) }
+    }
+
     /// The same fault, seen from the document that holds the checked entry at `table[index]`.
     pub(super) fn within(mut self, table: &str, index: usize) -> Self {
         self.path.splice(..0, [table.into(), index.into()]);
@@ -56,7 +65,7 @@ impl Fault {
 /// `fault!(["keys", 3, "org"], message, hint)`
 macro_rules! fault {
     ([$($segment:expr),*], $message:expr, $hint:expr $(,)?) => {
-        $crate::Fault { path: vec![$($segment.into()),*], message: $message.into(), hint: $hint.into() }
+        $crate::Fault::new(vec![$($segment.into()),*], &$message, &$hint)
     };
 }
 pub(super) use fault;
@@ -64,10 +73,13 @@ pub(super) use fault;
 /// The known name that `typed` is most likely a slip for.
 pub fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // No name is this long, and the distance is quadratic.
-    let typed = Some(typed).filter(|typed| typed.len() <= 256)?.to_ascii_lowercase();
+    const LONGEST_NAME: usize = 256;
+    let typed = Some(typed).filter(|typed| typed.len() <= LONGEST_NAME)?.to_ascii_lowercase();
     let slack = |name: &str| (name.len() / 3).max(1);
     let length = typed.chars().count();
-    let candidates = known.into_iter().filter(|name| name.chars().count().abs_diff(length) <= slack(name));
+    let candidates = known
+        .into_iter()
+        .filter(|name| name.len() <= LONGEST_NAME && name.chars().count().abs_diff(length) <= slack(name));
     let distances = candidates.map(|name| (strsim::osa_distance(&typed, &name.to_ascii_lowercase()), name));
     distances.min().filter(|(distance, name)| *distance <= slack(name)).map(|(_, name)| name)
 }
