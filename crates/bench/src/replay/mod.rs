@@ -39,11 +39,7 @@ fn formats(effort: Effort) -> Table {
     let shapes = [Shape::Envoy, Shape::Combined, Shape::Secrets, Shape::Json, Shape::GzippedJson];
     let contenders =
         shapes.map(|shape| (shape.name().into(), LINES, replay(&policy, shape, LINES, CUSTOMERS)));
-    let (mut table, figures) = compare(effort, contenders.into());
-    for (shape, [speed, ..]) in shapes.iter().zip(figures) {
-        table.at_least(format!("million lines a second, {}", shape.name()), speed, 1.0);
-    }
-    table
+    compare(effort, contenders.into()).0
 }
 
 fn policies(effort: Effort) -> Table {
@@ -98,6 +94,7 @@ fn compare(effort: Effort, mut contenders: Vec<(String, u64, Command)>) -> (Tabl
         let ([seconds, cpu_seconds, mebibytes], millions) = (middle(&runs), *lines as f64 / 1e6);
         let figures = [millions / seconds, cpu_seconds / millions, mebibytes];
         table.row(name, &figures);
+        table.at_least(format!("million lines a second, {name}"), figures[0], 1.0);
         all.push(figures);
     }
     (table, all)
