@@ -21,7 +21,7 @@ pub use diagnostic::{Diagnostic, Report, Severity};
 use diagnostic::{Remark, locate};
 pub use file::{LoadError, load, read};
 
-/// The largest policy that is read: about 500,000 keys.
+/// The largest policy that is read: about 400,000 keys with an organisation each.
 pub const MAX_BYTES: usize = 64 << 20;
 
 /// A policy with no faults.

@@ -30,7 +30,9 @@ impl Order {
     }
 
     /// Passes on the rest, and returns how many events came too late to be passed on.
-    pub fn finish(mut self, pass: impl FnOnce(&[Event])) -> u64 {
+    pub fn finish(mut self, mut pass: impl FnMut(&[Event])) -> u64 {
+        // No more at once than before, since deciding takes memory for each.
+        self.release(self.waiting.len().saturating_sub(self.slack), &mut pass);
         self.release(self.waiting.len(), pass);
         self.late
     }

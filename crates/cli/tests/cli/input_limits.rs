@@ -93,6 +93,16 @@ fn a_table_has_up_to_1_000_fields() {
 }
 
 #[test]
+fn a_text_has_up_to_64_kib_and_faults_do_not_repeat_all_of_it() {
+    holds_up_to(64 << 10, |bytes| format!("[messages]\ninvalid_path = '{}'", "x".repeat(bytes)), "64 KiB");
+    let limit = format!(
+        "[[limits]]\nname = '{}'\nper = 'org'\nwindow = 1\nalgorithm = 'fixed'\n",
+        "x".repeat(64 << 10)
+    );
+    check(&(limit + &each(10_000, |n| format!("[[orgs]]\nid = 'o{n}'\n")))).fails_with("has 10001 faults");
+}
+
+#[test]
 fn limits_plans_and_routes_each_have_a_most() {
     let limit =
         |n| format!("[[limits]]\nname = 'l{n}'\nper = 'key'\nwindow = 1\nalgorithm = 'fixed'\ndefault = 1\n");
@@ -125,6 +135,7 @@ fn a_report_has_up_to_100_000_faults_of_any_kind() {
     assert!(!check(&"!\n".repeat(100_000)).fails_with("has 100000 faults").stderr.contains(CUT));
     check(&"!\n".repeat(10_000_000)).fails_with(CUT);
     check(&format!("orgs = [{}]", "{},".repeat(150_000))).fails_with(CUT);
+    check(&format!("[api]\ncors_origins = [{}]", "'a',".repeat(600_000))).fails_with(CUT);
     // Each of these organisations lacks a number for each limit.
     let limits =
         each(100, |n| format!("[[limits]]\nname = 'l{n}'\nper = 'org'\nwindow = 1\nalgorithm = 'fixed'\n"));

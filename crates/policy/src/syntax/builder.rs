@@ -8,15 +8,17 @@ use toml_parser::decoder::{Encoding, ScalarKind};
 use toml_parser::parser::EventReceiver;
 use toml_parser::{ErrorSink, ParseError, Raw, Source, Span};
 
-use super::tree::{Kind, Name, Origin, Table, Value};
+use super::tree::{Kind, Name, Origin, TOO_WIDE, Table, Value};
 
 /// A value takes up to 80 bytes here, and can be written in two.
 const MAX_VALUES: usize = 5_000_000;
 /// Bounds the recursion of the parser, and of all that walks the tree.
 const MAX_DEPTH: usize = 80;
+/// A fault may quote a text, and there may be many.
+const MAX_TEXT_BYTES: usize = 64 << 10;
+pub(super) const TOO_WORDY: &str = "a name or a text has at most 64 KiB";
 pub(super) const TOO_MANY: &str = "a policy has at most 5,000,000 values";
 pub(super) const TOO_DEEP: &str = "a policy has at most 80 levels of nesting";
-pub(super) const TOO_LONG: &str = "this value has more than 16,000,000 words, signs and spaces";
 
 pub(super) struct Builder<'a> {
     source: Source<'a>,
@@ -76,6 +78,12 @@ impl<'a> Builder<'a> {
         !self.is_full
     }
 
+    fn measure(&mut self, text: &str, span: Span, errors: &mut dyn ErrorSink) {
+        if text.len() > MAX_TEXT_BYTES {
+            self.refuse(TOO_WORDY, span, errors);
+        }
+    }
+
     fn refuse(&mut self, limit: &'static str, span: Span, errors: &mut dyn ErrorSink) {
         if !self.is_full {
             errors.report_error(ParseError::new(limit).with_unexpected(span));
@@ -86,7 +94,7 @@ impl<'a> Builder<'a> {
     fn report(&mut self, result: Result<(), ParseError>, errors: &mut dyn ErrorSink) {
         let Err(error) = result else { return };
         // Each further field would be the same fault.
-        self.is_full |= error.description() == super::tree::TOO_WIDE;
+        self.is_full |= error.description() == TOO_WIDE;
         errors.report_error(error);
     }
 
@@ -182,6 +190,7 @@ impl EventReceiver for Builder<'_> {
         }
         let mut text = Cow::Borrowed("");
         self.raw(span, encoding).decode_key(&mut text, errors);
+        self.measure(&text, span, errors);
         // Each part before the last may be a new table.
         self.values += usize::from(!self.name.is_empty());
         self.name.push(Name { text, span });
@@ -192,7 +201,9 @@ impl EventReceiver for Builder<'_> {
             return;
         }
         let mut text = Cow::Borrowed("");
-        let kind = match self.raw(span, encoding).decode_scalar(&mut text, errors) {
+        let kind = self.raw(span, encoding).decode_scalar(&mut text, errors);
+        self.measure(&text, span, errors);
+        let kind = match kind {
             ScalarKind::String => Kind::Text(text),
             ScalarKind::Boolean(flag) => Kind::Flag(flag),
             ScalarKind::Float => Kind::Float(text),

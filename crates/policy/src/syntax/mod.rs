@@ -8,7 +8,7 @@ mod tree;
 
 use toml_parser::lexer::{Token, TokenKind};
 use toml_parser::parser::{ValidateWhitespace, parse_document};
-use toml_parser::{ParseError, Source};
+use toml_parser::{Expected, ParseError, Source};
 
 use self::builder::Builder;
 pub(crate) use self::tree::{Entry, Kind, Table, Value};
@@ -19,6 +19,7 @@ use crate::diagnostic::Remark;
 const BATCH_TOKENS: usize = 1024;
 /// A value is never split between batches, and each of its tokens takes 24 bytes.
 const MAX_TOKENS: usize = 16_000_000;
+const TOO_LONG: &str = "this value has more than 16,000,000 words, signs and spaces";
 
 /// The document, or the first fault of each line that is not TOML: the rest of that line's follow from it.
 pub(crate) fn document(text: &str) -> Result<Value<'_>, Vec<Remark>> {
@@ -29,7 +30,7 @@ pub(crate) fn document(text: &str) -> Result<Value<'_>, Vec<Remark>> {
         let overrun = fill(&mut batch, &mut tokens);
         let mut note = |error: ParseError| faults.note(&error);
         if let Some(start) = overrun {
-            note(ParseError::new(builder::TOO_LONG).with_unexpected(start.span()));
+            note(ParseError::new(TOO_LONG).with_unexpected(start.span()));
             break;
         }
         if batch.is_empty() {
@@ -95,10 +96,10 @@ impl Faults<'_> {
 }
 
 fn describe(error: &ParseError) -> String {
-    let word = |expected: &toml_parser::Expected| match expected {
-        toml_parser::Expected::Literal("\n") => Some("a new line".into()),
-        toml_parser::Expected::Literal(text) => Some(format!("`{text}`")),
-        toml_parser::Expected::Description(text) => Some((*text).into()),
+    let word = |expected: &Expected| match expected {
+        Expected::Literal("\n") => Some("a new line".into()),
+        Expected::Literal(text) => Some(format!("`{text}`")),
+        Expected::Description(text) => Some((*text).into()),
         _ => None,
     };
     match error.expected().unwrap_or_default().iter().filter_map(word).collect::<Vec<String>>() {
@@ -108,9 +109,9 @@ fn describe(error: &ParseError) -> String {
 }
 
 fn hint(message: &str, rest: &str) -> &'static str {
-    if message == builder::TOO_LONG {
+    if message == TOO_LONG {
         "close its bracket, or give each entry a header of its own, such as [[keys]]"
-    } else if [builder::TOO_MANY, builder::TOO_DEEP, tree::TOO_WIDE].contains(&message) {
+    } else if [builder::TOO_MANY, builder::TOO_DEEP, builder::TOO_WORDY, tree::TOO_WIDE].contains(&message) {
         "docs/policy.md gives the limits of a policy's size"
     } else if rest.starts_with(['“', '”', '‘', '’', '«']) {
         "use straight quotes (\"), not a word processor's"
