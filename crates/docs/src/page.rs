@@ -117,7 +117,7 @@ impl Draft {
 }
 
 impl Page {
-    /// Its broken links and repeated anchors. `pages` are by path.
+    /// Its broken links and faulty headings. `pages` are by path.
     pub fn problems(&self, pages: &HashMap<&str, &Page>, templates: &Templates) -> Vec<Problem> {
         let is_built_in = |page: &Page| templates.sources.is_built_in(&page.draft.source);
         let broken = self.body.links.iter().filter_map(|link| {
@@ -138,9 +138,8 @@ impl Page {
             };
             Some((link.offset, format!("broken link \"{}\": {why}", link.written)))
         });
-        let repeated = self.body.repeated_anchors.iter();
-        let repeated = repeated.map(|(id, offset)| (*offset, format!("the anchor #{id} is already taken")));
-        let (offsets, messages): (Vec<_>, Vec<_>) = broken.chain(repeated).take(Problems::SHOWN).unzip();
+        let (offsets, messages): (Vec<_>, Vec<_>) =
+            broken.chain(self.body.faults.iter().cloned()).take(Problems::SHOWN).unzip();
         if offsets.is_empty() {
             return Vec::new();
         }

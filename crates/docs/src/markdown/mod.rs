@@ -23,6 +23,8 @@ pub const EXTENSIONS: Options = Options::ENABLE_TABLES
 
 /// Ids that the theme's own elements have.
 const THEME_IDS: [&str; 1] = ["cupo-main"];
+/// A heading is held whole while it is read.
+const MAX_HEADING_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
 pub struct Body {
@@ -34,8 +36,8 @@ pub struct Body {
     pub sections: Vec<Section>,
     pub anchors: HashSet<String>,
     pub links: Vec<Link>,
-    /// Explicit anchors that were already taken, with their places.
-    pub repeated_anchors: Vec<(String, usize)>,
+    /// What is wrong with its headings, each after its place.
+    pub faults: Vec<(usize, String)>,
 }
 
 #[derive(Default)]
@@ -85,6 +87,10 @@ impl<'a> Renderer<'a> {
             };
             match event {
                 Event::Start(Tag::CodeBlock(kind)) => self.code_block(&kind, &inside(TagEnd::CodeBlock)),
+                Event::Start(Tag::Heading { .. }) if range.len() > MAX_HEADING_BYTES => {
+                    let cause = format!("this heading is longer than {} KiB", MAX_HEADING_BYTES >> 10);
+                    self.body.faults.push((range.start, cause));
+                }
                 Event::Start(Tag::Heading { level, .. }) => {
                     self.heading(level, inside(TagEnd::Heading(level)), range.start)
                 }
@@ -176,7 +182,7 @@ impl<'a> Renderer<'a> {
         let text = text_of(inside.iter().filter(is_text)).trim().to_owned();
         let id = match explicit {
             Some(id) if self.body.anchors.contains(&id) => {
-                self.body.repeated_anchors.push((id.clone(), offset));
+                self.body.faults.push((offset, format!("the anchor #{id} is already taken")));
                 id
             }
             Some(id) => id,

@@ -24,6 +24,7 @@ fn with_blank_file(project: Project, name: &str, size: u64) -> Project {
 fn the_size_of_a_page() {
     holds(8 << 20, "larger than 8 MiB", |size| "a".repeat(size));
     holds(16 << 20, "filled in, this is more than 16 MiB", |size| format!("{{{{ ('a' * {size}) | safe }}}}"));
+    holds(64 << 10, "heading is longer than 64 KiB", |size| format!("## {}", "a".repeat(size - 3)));
     holds(500, "longer than 500 characters", |size| format!("---\ntitle: {}\n---\n", "ñ".repeat(size)));
 }
 
