@@ -11,6 +11,8 @@ mod direct;
 mod edge;
 mod exchange;
 mod head;
+#[cfg(target_arch = "wasm32")]
+mod heap;
 mod key_cache;
 mod lines;
 mod metrics;

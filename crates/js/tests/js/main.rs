@@ -2,6 +2,7 @@
 
 #![cfg(target_family = "wasm")]
 
+mod heap;
 mod requests;
 mod searches;
 
