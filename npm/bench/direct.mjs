@@ -11,11 +11,6 @@ import { timeTurns } from "./turns.mjs";
 const CALLS = 500_000;
 const [owners, rounds, ...rows] = process.argv.slice(2);
 
-// In no order, so that neither side's memory is read in sequence.
-const ids = Array.from({ length: Number(owners) }, (_, index) => `key${index}`);
-let seed = 1;
-const calls = Array.from({ length: CALLS }, () => ids[(seed = (seed * 48271) % 2147483647) % ids.length]);
-
 async function consume(limiter, keys) {
   let remaining = 0;
   for (let call = 0; call < keys.length; call++)
@@ -33,16 +28,21 @@ function spend(limiter, keys) {
   return remaining;
 }
 
-const contenders = [["rate-limiter-flexible", consume, new RateLimiterMemory({ points: 1e9, duration: 60 })]];
-for (let at = 0; at < rows.length; at += 2)
-  contenders.push([rows[at], spend, createLimiter(readFileSync(rows[at + 1]))]);
+async function contender(name, run, limiter) {
+  // Each has its own strings, since using one as a key changes it for whoever comes next.
+  const ids = Array.from({ length: Number(owners) }, (_, index) => `key${index}`);
+  // In no order, so that nobody's memory is read in sequence.
+  let seed = 1;
+  const calls = Array.from({ length: CALLS }, () => ids[(seed = (seed * 48271) % 2147483647) % ids.length]);
+  await run(limiter, ids);
+  const turn = async () => {
+    if (!((await run(limiter, calls)) > 0)) throw new Error(`${name} has nothing remaining`);
+  };
+  return [name, turn];
+}
 
-for (const [, run, limiter] of contenders) await run(limiter, ids);
-const turn = (name, run, limiter) => async () => {
-  if (!((await run(limiter, calls)) > 0)) throw new Error(`${name} has nothing remaining`);
-};
-await timeTurns(
-  contenders.map((contender) => [contender[0], turn(...contender)]),
-  Number(rounds),
-  CALLS,
-);
+const peer = new RateLimiterMemory({ points: 1e9, duration: 60 });
+const contenders = [await contender("rate-limiter-flexible", consume, peer)];
+for (let at = 0; at < rows.length; at += 2)
+  contenders.push(await contender(rows[at], spend, createLimiter(readFileSync(rows[at + 1]))));
+await timeTurns(contenders, Number(rounds), CALLS);

@@ -5,15 +5,15 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use cupo_blackbox::{
-    Policy, Process, Workerd, free_address, is_listening, npm_path, output_of, replace_file, scratch_dir,
-    tool,
+    Client, Policy, Process, Workerd, free_address, is_listening, npm_path, output_of, replace_file,
+    scratch_dir, tool,
 };
 use serde_json::{Value, json};
 
 use crate::filter::policies::{AMPLE, LAST_ROUTE, key_fixed, org_sliding, with_limits, with_routes};
 use crate::report::Table;
 use crate::rig::machine::Cores;
-use crate::rig::{Comparison, Contender, Load};
+use crate::rig::{Comparison, Contender, Load, key_id};
 use crate::rounds::{median, spread};
 use crate::{Effort, Scenario};
 
@@ -28,7 +28,11 @@ pub const SCENARIOS: &[Scenario] = &[
     Scenario { name: "inputs", about: "the middleware alone, in a loop, on large inputs", measure: inputs },
     Scenario { name: "load", about: "loading a policy with an organisation for each key", measure: load },
     Scenario { name: "hono", about: "a Hono app, 32 connections, 1,000 keys", measure: hono },
-    Scenario { name: "worker", about: "a Worker and its objects in workerd, 32 keys", measure: worker },
+    Scenario {
+        name: "worker",
+        about: "a Worker and its objects in workerd, 8 connections, 8 keys",
+        measure: worker,
+    },
 ];
 
 const FLEXIBLE: &str = "rate-limiter-flexible";
@@ -102,13 +106,17 @@ fn hono(effort: Effort) -> Table {
 }
 
 fn worker(effort: Effort) -> Table {
-    let load = Load { keys: 32, ..Load::default() };
+    let load = Load { keys: 8, concurrency: 8, ..Load::default() };
     let contender = |(name, kind, policy): (&str, &str, Policy)| {
         // An object writes to the disk, which may be slow.
         let policy = policy.and("[counters]\ntimeout = \"60s\"");
         let start =
             || Workerd::running("bench/worker.mjs", policy.text(), "127.0.0.1:1", &[("CONTENDER", kind)]);
         let Workerd { address, process, .. } = Cores::Reserved.confine(start);
+        // Making an object's database can outlast a turn.
+        for index in 0..load.keys {
+            assert_eq!(Client::new(address).with_key(&key_id(index)).get(&load.path).status(), 200);
+        }
         Contender::new(name, address, process, &load).warmed_by(2_000)
     };
     let contenders = [
