@@ -36,6 +36,30 @@ fn call_from(networks: Range<u64>, client: &Client, path: &str, status: u16) {
 }
 
 #[test]
+fn the_largest_requests_leave_no_memory_behind_and_larger_ones_are_refused() {
+    let edge = Edge::start_with(|_| CupoRun::with_flags(policy().text(), &[]));
+    let visitor = edge.visitor();
+    let filled = |unit: &str, kib: usize| unit.repeat((kib << 10) / unit.len());
+    let before = edge.host.admin.allocated_bytes();
+    for _ in 0..100 {
+        for unit in ["/a", "/%41", "/;", "/a\\"] {
+            visitor.get(&filled(unit, 59)).refused(401, "missing_api_key");
+        }
+        for unit in [",", ",      ", ", Basic a"] {
+            visitor.with_header("Authorization", filled(unit, 59)).get("/").refused(401, "missing_api_key");
+        }
+    }
+    let growth = edge.host.admin.allocated_bytes().saturating_sub(before);
+    assert!(growth < 8 << 20, "{growth} bytes more after 40 MB of requests");
+
+    let with_headers = |count| {
+        (0..count).fold(edge.visitor(), |client, at| client.with_header(&format!("x-cupo-{at}"), "1"))
+    };
+    assert_eq!([98, 99].map(|count| with_headers(count).get("/").status()), [401, 431]);
+    assert_eq!(visitor.get(&filled("/a", 61)).status(), 431);
+}
+
+#[test]
 fn ever_new_addresses_fill_a_bounded_table_and_evict_no_customer() {
     const VISITORS: u64 = 40_000;
     const GUESSERS: u64 = 20_000;
