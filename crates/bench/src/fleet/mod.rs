@@ -26,8 +26,8 @@ const BARE: &str = "bare Envoy";
 const OWN: &str = "cupo, the server's store";
 const REDIS: &str = "cupo with Redis";
 
-/// A failure stops the benchmark: falling back would flatter the figure.
-const SHARED: &str = "[counters]\nstore = \"server\"\non_failure = \"deny\"\ntimeout = \"10s\"";
+/// With the default `on_failure`, under which an edge also copies each verdict to its own counters.
+const SHARED: &str = "[counters]\nstore = \"server\"\ntimeout = \"10s\"";
 
 /// Envoy has a core to itself. Servers and stores share the others with the load and the upstream.
 struct Stage {
@@ -59,14 +59,21 @@ impl Stage {
     /// Bare Envoy, cupo on both stores, and the peer on both if it is installed.
     fn compare(&self, effort: Effort) -> Comparison {
         let (upstream, policy) = (self.nginx.url(), org_sliding(self.load.keys, AMPLE, "60s"));
-        let mut contenders = vec![
-            Contender::envoy(BARE, proxies::bare(&upstream), 1, &self.load),
-            self.cupo(OWN, &policy, None).0,
-            self.cupo(REDIS, &policy, Some(redis())).0,
-        ];
+        let ((own, own_admin), (shared, shared_admin)) =
+            (self.cupo(OWN, &policy, None), self.cupo(REDIS, &policy, Some(redis())));
+        let mut contenders =
+            vec![Contender::envoy(BARE, proxies::bare(&upstream), 1, &self.load), own, shared];
         let peers = [Limitador::InMemory, Limitador::WithRedis];
         contenders.extend(peers.iter().filter_map(|peer| peer.contender(&upstream, &self.load)));
-        Comparison::measure(effort, contenders)
+        let comparison = Comparison::measure_borrowed(effort, &mut contenders);
+        for admin in [own_admin, shared_admin] {
+            assert_eq!(
+                admin.total("wasmcustom.cupo.counters_changes"),
+                0,
+                "falling back would flatter the figure"
+            );
+        }
+        comparison
     }
 }
 
