@@ -119,6 +119,10 @@ impl Batcher {
         if let Some((_, errands)) = self.in_flight.take() {
             self.take(rules, local, errands, outcome);
         }
+        // The next batch waits for the requests that Envoy has yet to read in this turn of its loop.
+        if !self.queued.is_empty() {
+            self.ring();
+        }
     }
 
     fn take(&mut self, rules: &Rules, mut local: &Counters, mut errands: Vec<Errand>, outcome: Outcome) {

@@ -1,5 +1,6 @@
 //! The root context: it takes a configuration, hands it to each stream, and makes all calls to servers.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use cupo_fleet::{Link, Replica};
 use proxy_wasm::traits::{Context, HttpContext, RootContext};
 use proxy_wasm::types::{ContextType, LogLevel};
 
+use crate::batcher::Batcher;
 use crate::gate::Gate;
 use crate::stream::Stream;
 use crate::{host, loading, server};
@@ -25,9 +27,12 @@ impl Plugin {
     /// Sends the charges that are waiting, and lets go of the requests that have their answer.
     fn work(gate: &Gate) {
         let Some(batcher) = &gate.batcher else { return };
-        let mut batcher = batcher.borrow_mut();
-        batcher.send(gate.rules(), &gate.counters);
-        for (paused, pending, answer) in batcher.release() {
+        batcher.borrow_mut().send(gate.rules(), &gate.counters);
+        Self::release(gate, batcher);
+    }
+
+    fn release(gate: &Gate, batcher: &RefCell<Batcher>) {
+        for (paused, pending, answer) in batcher.borrow_mut().release() {
             paused.resume(gate, || Link::conclude(gate.rules(), pending, answer, &mut &gate.counters));
         }
     }
@@ -41,7 +46,7 @@ impl Context for Plugin {
             gate.batcher.as_ref().filter(|batcher| batcher.borrow().is_waiting_for(callout))
         {
             batcher.borrow_mut().receive(gate.rules(), &gate.counters, outcome());
-            Self::work(gate);
+            Self::release(gate, batcher);
         } else if let Some(follower) =
             gate.follower.as_ref().filter(|follower| follower.is_waiting_for(callout))
         {

@@ -24,6 +24,7 @@ pub const SCENARIOS: &[Scenario] = &[
 
 const BARE: &str = "bare Envoy";
 const OWN: &str = "cupo, the server's store";
+const DENYING: &str = "the same with no fallback";
 const REDIS: &str = "cupo with Redis";
 
 /// With the default `on_failure`, under which an edge also copies each verdict to its own counters.
@@ -40,8 +41,8 @@ impl Stage {
         Self { nginx: Nginx::start(), load }
     }
 
-    fn cupo(&self, name: &str, policy: &Policy, redis: Option<Redis>) -> (Contender, Admin) {
-        let policy = policy.clone().and(SHARED);
+    fn cupo(&self, name: &str, policy: &Policy, setting: &str, redis: Option<Redis>) -> (Contender, Admin) {
+        let policy = policy.clone().and(SHARED).and(setting);
         let server = Cores::Others.confine(|| match &redis {
             Some(redis) => CupoServe::counters_only(&redis.url()),
             None => CupoServe::with_policy(policy.text(), &[]),
@@ -60,9 +61,10 @@ impl Stage {
     fn compare(&self, effort: Effort) -> Comparison {
         let (upstream, policy) = (self.nginx.url(), org_sliding(self.load.keys, AMPLE, "60s"));
         let ((own, own_admin), (shared, shared_admin)) =
-            (self.cupo(OWN, &policy, None), self.cupo(REDIS, &policy, Some(redis())));
+            (self.cupo(OWN, &policy, "", None), self.cupo(REDIS, &policy, "", Some(redis())));
+        let (denying, _) = self.cupo(DENYING, &policy, "on_failure = \"deny\"", None);
         let mut contenders =
-            vec![Contender::envoy(BARE, proxies::bare(&upstream), 1, &self.load), own, shared];
+            vec![Contender::envoy(BARE, proxies::bare(&upstream), 1, &self.load), own, denying, shared];
         let peers = [Limitador::InMemory, Limitador::WithRedis];
         contenders.extend(peers.iter().filter_map(|peer| peer.contender(&upstream, &self.load)));
         let comparison = Comparison::measure_borrowed(effort, &mut contenders);
@@ -102,7 +104,7 @@ fn spent(effort: Effort) -> Table {
     const MAX: u64 = 60;
     let (stage, policy) = (Stage::new(Load::default()), org_sliding(1, MAX, "1h"));
     let local = Contender::envoy(LOCAL, bootstrap(policy.text(), &stage.nginx.url()), 1, &stage.load);
-    let (shared, admin) = stage.cupo(REDIS, &policy, Some(redis()));
+    let (shared, admin) = stage.cupo(REDIS, &policy, "", Some(redis()));
     let mut contenders = [local, shared].map(|contender| contender.refusing(429));
     contenders.iter_mut().for_each(Contender::warm_up);
     let callouts = || admin.total("wasmcustom.cupo.batches");
