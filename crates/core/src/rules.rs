@@ -1,6 +1,6 @@
 //! A checked policy's plans, limits and routes, without its customers.
 
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 use smol_str::SmolStr;
 
 use crate::reply::Bodies;
@@ -16,6 +16,8 @@ pub const FAILED_KEYS: &str = "auth_failures";
 pub struct Rules {
     spec: Spec,
     limits: Vec<Limit>,
+    /// Each plan's index, under its name as the policy spells it.
+    plan_by_name: HashMap<String, usize>,
     pub(crate) router: Router,
     pub(crate) bodies: Bodies,
     /// In lower case.
@@ -31,6 +33,13 @@ impl Rules {
     pub(crate) fn new(spec: Spec) -> Self {
         Self {
             limits: spec.limits.iter().map(|limit| Limit::new(limit, &spec)).collect(),
+            plan_by_name: spec
+                .plans
+                .iter()
+                .enumerate()
+                .rev()
+                .map(|(index, plan)| (plan.name.clone(), index))
+                .collect(),
             router: Router::new(&spec.routes, spec.api.me_path.as_deref()),
             bodies: Bodies::new(&spec),
             key_header: spec.api.key_header.as_deref().unwrap_or("authorization").to_ascii_lowercase(),
@@ -65,12 +74,17 @@ impl Rules {
     }
 
     pub fn plan(&self, name: &str) -> Option<&Plan> {
-        self.plans().iter().find(|plan| plan.name.eq_ignore_ascii_case(name))
+        self.plans().get(self.index_of_plan(name)?)
     }
 
     pub(crate) fn plan_index(&self, org: Option<&Org>) -> Result<Option<usize>, UnknownPlan> {
         let Some(name) = org.and_then(|org| org.plan.as_deref()) else { return Ok(None) };
-        self.plans().iter().position(|plan| plan.name.eq_ignore_ascii_case(name)).map(Some).ok_or(UnknownPlan)
+        self.index_of_plan(name).map(Some).ok_or(UnknownPlan)
+    }
+
+    fn index_of_plan(&self, name: &str) -> Option<usize> {
+        let in_another_case = || self.plans().iter().position(|plan| plan.name.eq_ignore_ascii_case(name));
+        self.plan_by_name.get(name).copied().or_else(in_another_case)
     }
 
     pub fn routes(&self) -> &[Route] {

@@ -11,6 +11,8 @@ use serde::de::DeserializeOwned;
 pub const CHARGES_PATH: &str = "/edge/v1/charges";
 /// An edge with more requests waiting sends the rest in its next batch.
 pub const MAX_CHARGES: usize = 1_024;
+/// More than a policy has limits. A charge can take time with the square of its meters.
+pub const MAX_METERS: usize = 128;
 /// Fits [`MAX_CHARGES`] charges of a hundred limits each, with the longest names.
 pub const MAX_BYTES: usize = 32 << 20;
 const VERSION: u8 = 1;
@@ -30,6 +32,7 @@ pub enum Malformed {
     Version(u8),
     Bytes,
     TooManyCharges,
+    TooManyMeters,
 }
 
 impl fmt::Display for Malformed {
@@ -40,6 +43,7 @@ impl fmt::Display for Malformed {
             }
             Self::Bytes => f.write_str("the batch is damaged"),
             Self::TooManyCharges => write!(f, "a batch has at most {MAX_CHARGES} charges"),
+            Self::TooManyMeters => write!(f, "a charge is for at most {MAX_METERS} limits"),
         }
     }
 }
@@ -51,13 +55,22 @@ pub fn encode_batch<C: Borrow<Charge> + Serialize>(timeout: Millis, charges: &[C
 }
 
 pub fn decode_batch(bytes: &[u8]) -> Result<Batch, Malformed> {
-    // The count alone first, so that too many are refused before any is built.
-    let body = body(bytes)?;
-    let (_, count) = postcard::from_bytes::<(Millis, usize)>(body).map_err(|_| Malformed::Bytes)?;
+    // Each count alone first, so that too many are refused before any is built.
+    let ((timeout, count), mut rest) = take::<(Millis, usize)>(body(bytes)?)?;
     if count > MAX_CHARGES {
         return Err(Malformed::TooManyCharges);
     }
-    decode(body).map(|(timeout, charges)| Batch { timeout, charges })
+    let mut charges = Vec::with_capacity(count);
+    for _ in 0..count {
+        let (owner, meters) = take(rest)?;
+        if take::<usize>(meters)?.0 > MAX_METERS {
+            return Err(Malformed::TooManyMeters);
+        }
+        let (meters, after) = take(meters)?;
+        charges.push(Charge { owner, meters });
+        rest = after;
+    }
+    whole((Batch { timeout, charges }, rest))
 }
 
 pub fn encode_answers(answers: &[Answer]) -> Vec<u8> {
@@ -65,7 +78,7 @@ pub fn encode_answers(answers: &[Answer]) -> Vec<u8> {
 }
 
 pub fn decode_answers(bytes: &[u8]) -> Result<Vec<Answer>, Malformed> {
-    decode(body(bytes)?)
+    whole(take(body(bytes)?)?)
 }
 
 fn encode(value: &impl Serialize, expected_bytes: usize) -> Vec<u8> {
@@ -83,9 +96,10 @@ fn body(bytes: &[u8]) -> Result<&[u8], Malformed> {
     }
 }
 
-fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, Malformed> {
-    match postcard::take_from_bytes(body) {
-        Ok((value, [])) => Ok(value),
-        _ => Err(Malformed::Bytes),
-    }
+fn take<T: DeserializeOwned>(bytes: &[u8]) -> Result<(T, &[u8]), Malformed> {
+    postcard::take_from_bytes(bytes).map_err(|_| Malformed::Bytes)
+}
+
+fn whole<T>((value, rest): (T, &[u8])) -> Result<T, Malformed> {
+    rest.is_empty().then_some(value).ok_or(Malformed::Bytes)
 }

@@ -27,10 +27,12 @@ fn version_1_is_pinned() {
 }
 
 #[test]
-fn another_version_or_too_many_charges_is_refused() {
+fn another_version_or_too_many_charges_or_meters_is_refused() {
     assert_eq!(decode_batch(b"\x02\x00\x00"), Err(Malformed::Version(2)));
     let too_many = vec![charges()[0].clone(); MAX_CHARGES + 1];
     assert_eq!(decode_batch(&encode_batch(250, &too_many)), Err(Malformed::TooManyCharges));
+    // The count is enough: no meter follows it.
+    assert_eq!(decode_batch(b"\x01\x00\x01\x01\x01k\x81\x01"), Err(Malformed::TooManyMeters));
 }
 
 #[test]

@@ -17,8 +17,6 @@ use super::metrics;
 use crate::{Error, ErrorKind, Result, Service};
 
 const LONGEST_WAIT: Millis = 10 * MINUTE;
-/// A policy has fewer limits. A charge takes time with the square of its meters, and every other batch waits for it.
-const MAX_METERS: usize = 128;
 
 pub async fn charges(State(service): State<Arc<Service>>, _: EdgeCaller, body: Body) -> Result<Vec<u8>> {
     let counters = service.counter_store();
@@ -55,9 +53,6 @@ pub fn counters_only(counters: Arc<Counters>, edge_token: &str) -> Router {
 async fn answer(counters: &Counters, body: Body) -> Result<Vec<u8>> {
     let batch = decode_batch(&read_body(body, MAX_BYTES).await?);
     let Batch { timeout, charges } = batch.map_err(|error| Error::invalid(error.to_string()))?;
-    if charges.iter().any(|charge| charge.meters.len() > MAX_METERS) {
-        return Err(Error::invalid(format!("a charge is for at most {MAX_METERS} limits")));
-    }
     // The rest is for the way back, so that the edge hears of a silent store and keeps its connection.
     let patience = Duration::from_millis(timeout.min(LONGEST_WAIT)) * 9 / 10;
     if charges.is_empty() {
