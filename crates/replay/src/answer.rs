@@ -64,8 +64,8 @@ pub struct Answer {
 impl Answer {
     /// Writes a line for a person to read.
     pub fn describe(&self, request: &Request<'_>, out: &mut impl Write) -> io::Result<()> {
-        let key = request.key.as_deref().unwrap_or("-").escape_debug();
-        let (method, path) = (request.method.escape_debug(), request.path.escape_debug());
+        let key = escaped(request.key.as_deref().unwrap_or("-"));
+        let (method, path) = (escaped(&request.method), escaped(&request.path));
         write!(out, "{:24}  {}  {key}  {method} {path}", Timestamp(request.at).to_string(), self.status)?;
         if let Some(code) = self.code {
             write!(out, "  {code}")?;
@@ -78,6 +78,12 @@ impl Answer {
         }
         writeln!(out)
     }
+}
+
+/// A timeline's text must not drive the terminal. Most needs no escaping, which is slow.
+fn escaped(text: &str) -> Cow<'_, str> {
+    let is_plain = |byte: u8| byte.is_ascii_graphic() && !matches!(byte, b'"' | b'\'' | b'\\');
+    if text.bytes().all(is_plain) { text.into() } else { text.escape_debug().to_string().into() }
 }
 
 impl From<&Decision> for Answer {

@@ -14,7 +14,7 @@ use crate::format::plain_name;
 /// Unknown values that are remembered, to save hashing them again. Guesses must not grow the memory.
 const REMEMBERED_STRANGERS: usize = 10_000;
 const NAMED_STRANGERS: usize = 5;
-/// Each takes about a kilobyte, and a field such as a request's id would make one of every line.
+/// Each takes about 1.5 KB, and a field such as a request's id would make one of every line.
 const MAX_ENROLLED: usize = 1_000_000;
 /// A longer value is remembered by its hash.
 const KEPT_BYTES: usize = 160;

@@ -72,6 +72,13 @@ fn a_line_that_cannot_be_understood_stops_it_and_is_named() {
 }
 
 #[test]
+fn a_path_cannot_drive_the_terminal() {
+    let call = CALL.replace("/a", "/a\\u001b[2J");
+    let story = Folder::with_example("key-fixed").cupo_reading(&call, "replay cupo.toml -").succeeds();
+    assert!(story.stdout.contains("/a\\u{1b}[2J"), "{story:#?}");
+}
+
+#[test]
 fn a_cost_known_afterwards_is_the_routes() {
     let policy =
         source("examples/key-fixed/cupo.toml").replace("\nper = ", "\ncost_header = \"X-Rows\"\nper = ");
