@@ -114,7 +114,7 @@ export class ProcessLimiter implements Limiter, Surroundings {
   }
 }
 
-/** Not a `Map`, whose chains take several trips to memory where an object's table takes one. */
+/** An object finds a string that it has seen before a few nanoseconds sooner than a `Map` does. */
 function noneKept(): Record<string, number | undefined> {
   return Object.create(null) as Record<string, number | undefined>;
 }
