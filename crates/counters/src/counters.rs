@@ -48,6 +48,7 @@ impl Counters {
     pub async fn charge(&self, charges: Vec<Charge>, patience: Duration) -> Vec<Answer> {
         let answers = self.apply(Operation::Charge, charges, patience).await;
         self.status.count_batch(&answers);
+        self.status.explain(&answers);
         answers
     }
 

@@ -4,9 +4,13 @@ use std::fmt;
 use std::io::{self, Write};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
+use cupo_core::StoreError;
 use cupo_fleet::batch::Answer;
 use parking_lot::Mutex;
+
+const EXPLAIN_EVERY: Duration = Duration::from_secs(60);
 
 /// Why a store cannot do its job. The text holds no password.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,6 +53,7 @@ pub struct Statistics {
 #[derive(Default)]
 pub(crate) struct Status {
     trouble: Mutex<Option<Trouble>>,
+    explained_at: Mutex<Option<Instant>>,
     batches: AtomicU64,
     admitted: AtomicU64,
     refused: AtomicU64,
@@ -78,8 +83,20 @@ impl Status {
             (Some(_), None) => "is back".into(),
             _ => return,
         };
-        // `eprintln!` would panic when whoever reads the log goes away.
-        let _ = writeln!(io::stderr(), "cupo: the counter store {news}");
+        log(&news);
+    }
+
+    /// Says why a call gets 503 while the store is well.
+    pub fn explain(&self, answers: &[Answer]) {
+        let is_lasting = |error: &&StoreError| **error != StoreError::Unreachable;
+        let Some(error) = answers.iter().filter_map(|answer| answer.as_ref().err()).find(is_lasting) else {
+            return;
+        };
+        let mut explained_at = self.explained_at.lock();
+        if explained_at.is_none_or(|at| at.elapsed() >= EXPLAIN_EVERY) {
+            *explained_at = Some(Instant::now());
+            log(&format!("turns a customer away: {error}"));
+        }
     }
 
     pub fn count_batch(&self, answers: &[Answer]) {
@@ -109,4 +126,9 @@ impl Status {
             unsaved_records,
         }
     }
+}
+
+fn log(news: &str) {
+    // `eprintln!` would panic when whoever reads the log goes away.
+    let _ = writeln!(io::stderr(), "cupo: the counter store {news}");
 }

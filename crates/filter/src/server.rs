@@ -5,6 +5,7 @@ use std::time::Duration;
 use cupo_core::Millis;
 use cupo_core::buckets::SharedData;
 use cupo_core::spec::Endpoint;
+use cupo_core::time::SECOND;
 use cupo_fleet::TOKEN_VARIABLE;
 use proxy_wasm::hostcalls;
 use proxy_wasm::types::{BufferType, LogLevel, MapType, MetricType};
@@ -72,7 +73,12 @@ pub fn outcome(header_count: usize, body_size: usize) -> Outcome {
     }
 }
 
+/// So that causes which take turns do not flood the log.
+const NEW_CAUSE_EVERY: Millis = 5 * SECOND;
+
 /// Whether one of the servers is down. All workers share it, so each change makes one log line.
+///
+/// The shared value is a 0, or a 1 followed by when the cause was logged and what it was.
 pub struct Health {
     what: &'static str,
     down: Plain,
@@ -91,17 +97,26 @@ impl Health {
     pub fn report(&self, failure: Option<&str>) {
         let (what, name) = (self.what, format!("cupo.1.down.{}", self.what));
         let Ok((was, version)) = HostData.get(&name) else { return };
-        let is_down = u8::from(failure.is_some());
-        if was.first().copied().unwrap_or(0) == is_down
-            || HostData.swap(&name, &[is_down], version) != Ok(true)
-        {
+        let (was_down, was_told) =
+            was.split_first().map_or((false, &[][..]), |(&down, told)| (down == 1, told));
+        let now = host::now();
+        let has_new_cause = failure.zip(was_told.split_first_chunk()).is_some_and(|(why, (at, cause))| {
+            why.as_bytes() != cause && now.abs_diff(Millis::from_le_bytes(*at)) >= NEW_CAUSE_EVERY
+        });
+        let has_changed = was_down != failure.is_some();
+        let state = failure.map_or(vec![0], |why| [&[1][..], &now.to_le_bytes(), why.as_bytes()].concat());
+        if !(has_changed || has_new_cause) || HostData.swap(&name, &state, version) != Ok(true) {
             return;
         }
-        self.down.set(is_down.into());
-        self.changes.increment();
-        match failure {
-            Some(why) => host::log(LogLevel::Warn, &format!("cupo {what} down: {why}")),
-            None => host::log(LogLevel::Warn, &format!("cupo {what} up again")),
+        if has_changed {
+            self.down.set(failure.is_some().into());
+            self.changes.increment();
         }
+        let news = match failure {
+            Some(why) if was_down => format!("still down: {why}"),
+            Some(why) => format!("down: {why}"),
+            None => "up again".into(),
+        };
+        host::log(LogLevel::Warn, &format!("cupo {what} {news}"));
     }
 }

@@ -56,6 +56,7 @@ pub fn run(args: Args) -> Result<()> {
             Err(error) => complain_of_edit(&format!("{error:#}")),
         }
     }
+    envoy.finish();
     Ok(())
 }
 

@@ -1,18 +1,14 @@
-//! What Envoy's admin interface says of the configuration that it was given.
+//! Envoy's admin interface: what it says of its configuration, and winding its traffic down.
 
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::net::TcpStream;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
-
-use anyhow::{Context, Result};
 
 use crate::envoy::{Admin, FILTER_NAME};
 
 /// The admin interface shares a thread with the loading of policies, which can be large.
 const TIMEOUT: Duration = Duration::from_secs(10);
-const REQUEST: &str = "GET /stats?filter=extension_config_discovery|listener_manager HTTP/1.1\r\n\
-                       Host: localhost\r\nConnection: close\r\n\r\n";
 
 /// Totals since Envoy started.
 #[derive(Default)]
@@ -26,12 +22,9 @@ pub struct Updates {
     pub serving: bool,
 }
 
-pub fn updates(admin: &Admin) -> Result<Updates> {
-    let stats = fetch_stats(admin).context("cannot reach Envoy's admin interface")?;
-    let stat = |name: &str| -> u64 {
-        let value = stats.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
-        value.and_then(|value| value.parse().ok()).unwrap_or(0)
-    };
+pub fn updates(admin: &Admin) -> io::Result<Updates> {
+    let stats = ask(admin, "GET /stats?filter=extension_config_discovery|listener_manager")?;
+    let stat = |name: &str| stat(&stats, name);
     let filter = format!("extension_config_discovery.http_filter.{FILTER_NAME}");
     let failures = |of: &str| stat(&format!("{of}.update_rejected")) + stat(&format!("{of}.update_failure"));
     Ok(Updates {
@@ -42,23 +35,39 @@ pub fn updates(admin: &Admin) -> Result<Updates> {
     })
 }
 
-fn fetch_stats(admin: &Admin) -> std::io::Result<String> {
+/// Takes no new connection, and closes each open one after its next reply.
+pub fn stop_accepting(admin: &Admin) -> io::Result<()> {
+    ask(admin, "POST /healthcheck/fail").and_then(|_| ask(admin, "POST /drain_listeners")).map(drop)
+}
+
+pub fn calls_in_flight(admin: &Admin) -> io::Result<u64> {
+    const ACTIVE: &str = "http.edge.downstream_rq_active";
+    Ok(stat(&ask(admin, &format!("GET /stats?filter={ACTIVE}"))?, ACTIVE))
+}
+
+fn stat(stats: &str, name: &str) -> u64 {
+    let value = stats.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
+    value.and_then(|value| value.parse().ok()).unwrap_or(0)
+}
+
+fn ask(admin: &Admin, method_and_path: &str) -> io::Result<String> {
     match admin {
         Admin::Tcp(address) => {
             let stream = TcpStream::connect_timeout(address, TIMEOUT)?;
             stream.set_read_timeout(Some(TIMEOUT))?;
-            exchange(stream)
+            exchange(stream, method_and_path)
         }
         Admin::Unix(path) => {
             let stream = UnixStream::connect(path)?;
             stream.set_read_timeout(Some(TIMEOUT))?;
-            exchange(stream)
+            exchange(stream, method_and_path)
         }
     }
 }
 
 /// The whole reply, framing included: a reply this short is one chunk, so no line of it is cut.
-fn exchange(mut stream: impl Read + Write) -> std::io::Result<String> {
-    stream.write_all(REQUEST.as_bytes())?;
-    std::io::read_to_string(stream)
+fn exchange(mut stream: impl Read + Write, method_and_path: &str) -> io::Result<String> {
+    let request = format!("{method_and_path} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n");
+    stream.write_all(request.as_bytes())?;
+    io::read_to_string(stream)
 }

@@ -22,6 +22,8 @@ use process::Process;
 const POLL: Duration = Duration::from_millis(25);
 /// No later edit is read during this wait, so it must end.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
+/// For calls in flight when cupo is stopped. Docker kills a container after ten.
+const FINISH_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A running Envoy, stopped when this is dropped.
 pub struct Supervisor {
@@ -98,6 +100,18 @@ impl Supervisor {
             }
         }
         Ok(Outcome::Interrupted)
+    }
+
+    /// Stops Envoy once the calls in flight have their replies.
+    pub fn finish(self) {
+        let start = Instant::now();
+        // An error means that Envoy has gone already, as after a Ctrl-C, which reaches it too.
+        let _ = admin::stop_accepting(&self.admin);
+        while start.elapsed() < FINISH_TIMEOUT
+            && admin::calls_in_flight(&self.admin).is_ok_and(|calls| calls > 0)
+        {
+            std::thread::sleep(POLL);
+        }
     }
 
     /// Sleeps a moment. Returns false once the user wants to stop, and an error if Envoy ended by itself.

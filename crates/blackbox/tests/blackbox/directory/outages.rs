@@ -52,17 +52,15 @@ fn a_killed_or_silent_server_never_means_a_pass_a_401_or_a_failure() {
 
 #[test]
 fn a_server_that_comes_back_with_another_database_is_not_followed() {
-    let (mut server, edge) = start();
+    let (mut server, mut edge) = start();
     let acme = sign_up(&server, &edge, "acme", "Start");
     wait_for(&acme, "/usage", 200);
-    server.process.signal(libc::SIGKILL);
-    server.process.wait_for_exit();
+    server.process.crash();
+    edge.host.process.wait_for_line("directory down");
     server.lose_data();
     server.restart();
 
-    let answered = || edge.host.admin.total("cluster.cupo_server.upstream_rq_200");
-    let before = answered();
-    eventually("the edge had asked the new server", || answered() > before + 1);
+    edge.host.process.wait_for_line("directory still down: it holds another database");
     acme.get("/").forwarded();
     edge.visitor().with_key("unheard-of").get("/").refused(503, "service_unavailable");
 }

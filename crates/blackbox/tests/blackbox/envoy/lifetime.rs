@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use cupo_blackbox::{Client, CupoRun, eventually, is_listening, repository};
+use cupo_blackbox::{Client, CupoRun, Edge, eventually, is_listening, repository};
 
 use super::policy;
 
@@ -28,6 +28,19 @@ fn stopping_cupo_stops_envoy() {
         assert!(run.process.wait_for_exit().success());
         assert!(!is_listening(run.address) && !is_listening(run.admin.0));
     }
+}
+
+#[test]
+fn a_call_in_flight_gets_its_reply_before_cupo_stops() {
+    let mut edge = Edge::<CupoRun>::start(&policy());
+    let slow = edge.customer().with_upstream_delay_ms(1_500);
+    std::thread::scope(|scope| {
+        let call = scope.spawn(|| slow.get("/"));
+        eventually("it was forwarded", || edge.host.admin.total("http.edge.rq_total") == 1);
+        edge.host.process.signal(libc::SIGTERM);
+        call.join().unwrap().forwarded();
+    });
+    assert!(edge.host.process.wait_for_exit().success());
 }
 
 #[test]

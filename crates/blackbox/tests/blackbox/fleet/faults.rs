@@ -101,6 +101,21 @@ fn the_store_silent() {
     survives("1s", |_, redis| redis.process.freeze(), |_, redis| redis.process.thaw());
 }
 
+#[test]
+fn a_damaged_record_refuses_its_owner_alone_and_the_server_says_why() {
+    let redis = Redis::start(&[]);
+    let mut server = CupoServe::counters_only(&redis.url());
+    let edge = one_edge(&server, &hourly(3).and(EXACT));
+    let acme = edge.customer();
+    redis.run(&format!("set cupo:1:org:{} scribbled-over-by-somebody", acme.org()));
+    for _ in 0..2 {
+        acme.get("/").refused(503, UNAVAILABLE);
+    }
+    edge.customer().get("/").forwarded().has_budget(3, 2);
+    server.process.wait_for_line("damaged");
+    assert_eq!(server.process.log().matches("damaged").count(), 1);
+}
+
 /// A frozen server stands in for a worker that is deaf while it reads the policy.
 #[test]
 fn the_timeout_does_not_run_while_workers_may_be_reading_a_large_policy() {
