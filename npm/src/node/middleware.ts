@@ -10,6 +10,7 @@ import type { Identified } from "../types";
 import { editRequest, firstStep } from "./incoming";
 import type { ProcessLimiter } from "./limiter";
 import { editBeforeSending } from "./outgoing";
+import { makeCheapToExtend } from "./shapes";
 import type { Middleware } from "./types";
 
 export function guardHttp<Incoming extends IncomingMessage>(
@@ -20,6 +21,7 @@ export function guardHttp<Incoming extends IncomingMessage>(
   gate.checkIdentify(identify);
 
   function guard(request: Incoming, response: ServerResponse, next: () => void): void {
+    makeCheapToExtend(request, response);
     const step = firstStep(gate, request);
     if (step.do === "forward" || step.do === "answer") return carryOut(step, request, response, next);
     const around = { identify: () => identify?.(request), charge: limiter.charge.bind(limiter) };
