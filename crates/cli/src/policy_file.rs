@@ -39,7 +39,14 @@ fn explain(path: &Path, error: LoadError) -> anyhow::Error {
             anyhow!("{} has {}", path.display(), count(report.0.len(), "fault"))
         }
         LoadError::Unreadable(_, ref cause) if cause.kind() == io::ErrorKind::NotFound => {
-            anyhow!("there is no policy at {} (`cupo init` writes one)", path.display())
+            anyhow!("there is no policy at {}: name yours, or have `cupo init` write one", path.display())
+        }
+        LoadError::Unreadable(..) if path.is_dir() => {
+            anyhow!(
+                "cannot read {}: it is a folder; name the policy file, such as {}",
+                path.display(),
+                path.join(DEFAULT).display()
+            )
         }
         unreadable => unreadable.into(),
     }
@@ -69,7 +76,10 @@ impl Locked {
     pub fn open(path: &Path) -> Result<Self> {
         let unreadable = |error| explain(path, LoadError::Unreadable(path.into(), error));
         let target = path.canonicalize().map_err(unreadable)?;
-        let lock = lock(&target).with_context(|| format!("cannot edit {}", path.display()))?;
+        let lock = lock(&target).map_err(|error| match error.kind() {
+            io::ErrorKind::IsADirectory => unreadable(error),
+            _ => anyhow!(error).context(format!("cannot edit {}", path.display())),
+        })?;
         let text = cupo_policy::read(&target).map_err(|error| explain(path, error))?;
         Ok(Self { policy: parse(path, &text)?, text, target, lock })
     }

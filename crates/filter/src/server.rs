@@ -67,6 +67,13 @@ pub fn outcome(header_count: usize, body_size: usize) -> Outcome {
             .flatten()
             .unwrap_or_default()),
         Some(b"401" | b"403") => Err(format!("it does not accept {TOKEN_VARIABLE}")),
+        // Envoy's own replies are plain text, and the server's are JSON.
+        Some(b"503") => {
+            Err(match host::header(MapType::HttpCallResponseHeaders, "content-type").as_deref() {
+                Some(b"application/json") => "it answers 503; its log says why".into(),
+                _ => "nothing answers at its address".into(),
+            })
+        }
         Some(b"504") => Err("it did not answer in time".into()),
         Some(status) => Err(format!("status {}", String::from_utf8_lossy(status))),
         None => Err("the connection broke".into()),

@@ -18,6 +18,8 @@ const NAMED_STRANGERS: usize = 5;
 const MAX_ENROLLED: usize = 1_000_000;
 /// A longer value is remembered by its hash.
 const KEPT_BYTES: usize = 160;
+/// Few ids that a person made up have this many characters outside plain words, and few secrets have fewer.
+const DRAWN_CHARACTERS: usize = 16;
 /// Parts of a field's name that give away a secret.
 const SECRET_NAMES: [&str; 5] = ["authorization", "secret", "token", "api_key", "apikey"];
 
@@ -163,6 +165,8 @@ impl<'p> Callers<'p> {
             || self.policies.iter().any(|policy| policy.directory.key_by_hash(&hash).is_some());
         let mut seats: SmallVec<[_; 2]> =
             self.policies.iter().map(|policy| self.declared(policy, value, hash)).collect();
+        self.holds_secrets |=
+            self.naming == Naming::Key && seats.iter().all(Option::is_none) && looks_drawn(value);
         let is_enrolled =
             seats[0].is_none() && (self.enrolments[0].is_some() || seats.iter().all(Option::is_none));
         for (seat, enrolment) in seats.iter_mut().zip(&self.enrolments) {
@@ -219,4 +223,16 @@ fn enrolment(policy: &Policy, settings: &Settings) -> Result<Option<Option<SmolS
         bail!("the limit {:?} has no default; choose one of {} with --plan", limit.name, plans());
     }
     Ok(Some(plan.map(|plan| plan.name.as_str().into())))
+}
+
+/// Whether a value may have been drawn at random, as a secret is.
+fn looks_drawn(value: &[u8]) -> bool {
+    let is_word = |run: &[u8]| {
+        run.len() < 24
+            && run.first().is_none_or(u8::is_ascii_alphabetic)
+            && run.iter().skip(1).all(u8::is_ascii_lowercase)
+    };
+    let runs = value.split(|byte| !byte.is_ascii_alphanumeric()).filter(|run| !is_word(run));
+    matches!(value, [b's' | b'r', b'k', b'_' | b'-', ..])
+        || runs.map(<[u8]>::len).sum::<usize>() >= DRAWN_CHARACTERS
 }

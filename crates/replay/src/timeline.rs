@@ -70,6 +70,9 @@ fn parse(line: &[u8]) -> Result<Line<'_>, String> {
     if line.starts_with(b"```") {
         return Err("remove the Markdown fence".into());
     }
+    if line.first().is_some_and(u8::is_ascii_alphanumeric) {
+        return Err("each line must be one JSON object".into());
+    }
     let text = str::from_utf8(line).map_err(|_| "the file is not in UTF-8")?;
     serde_json::from_str(text).map_err(|error| {
         // serde counts lines within the one that it was given.

@@ -2,6 +2,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use cupo_core::spec::CounterStore;
 
 use crate::policy_file::{self, count};
 
@@ -15,6 +16,11 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let policy = policy_file::load(&args.policy)?;
+    if policy.rules.spec().counters.store == CounterStore::Local
+        && let Err(why) = policy.rules.check_counters_fit_in_memory()
+    {
+        eprintln!("{}: note: only Workers can enforce this policy: {why}", args.policy.display());
+    }
     let contents = [
         count(policy.rules.limits().len(), "limit"),
         count(policy.rules.plans().len(), "plan"),

@@ -24,10 +24,19 @@ fn a_warning_is_no_failure() {
 }
 
 #[test]
+fn a_window_that_envoy_would_refuse_passes_with_a_note() {
+    let daily = source("examples/key-fixed/cupo.toml").replace("\"60s\"", "\"1d\"");
+    assert!(Folder::with_policy(&daily).cupo("check").succeeds().stderr.contains("above an hour"));
+    let shared = daily + "\n[counters]\nstore = \"server\"\n";
+    assert_eq!(Folder::with_policy(&shared).cupo("check").succeeds().stderr, "");
+}
+
+#[test]
 fn a_file_that_cannot_be_read_says_why() {
     let folder = Folder::empty();
     folder.cupo("check").fails_with("no policy at cupo.toml");
-    folder.cupo("check .").fails_with("cannot read .");
+    folder.cupo("check .").fails_with("cannot read .: it is a folder");
+    folder.cupo("key create .").fails_with("such as ./cupo.toml");
     folder.write("cupo.toml", b"[api]\nname = \"Facturaci\xf3n\"\n");
     folder.cupo("check").fails_with("cupo.toml:2:18: error: the file is not in UTF-8");
 }

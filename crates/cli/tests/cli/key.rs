@@ -78,7 +78,9 @@ fn a_second_rotation_ends_the_first_overlap() {
     );
     assert!(listed(&folder, "shop")["overlap_until"].is_string());
 
-    let third = folder.cupo("key rotate --id shop --overlap 0").secret();
+    let rotated = folder.cupo("key rotate --id shop --overlap 0");
+    assert!(rotated.stderr.contains("no longer works"), "{}", rotated.stderr);
+    let third = rotated.secret();
     let policy = folder.read("cupo.toml");
     assert!(policy.contains(&format!(
         "\"{}\"\nprevious = {{ sha256 = \"{}\"",

@@ -25,7 +25,7 @@ fn amounts_and_lengths_of_time_read_naturally() {
         .says("rate-limits", "tramos de un día", "periods of one day");
     Bilingual::of(&limit("l", "month", "fixed", "default = 1500000"))
         .says("rate-limits", "1 500 000 llamadas al mes", "1,500,000 calls per month")
-        .says("rate-limits", "cuando lleva 20 días", "After 20 days");
+        .says("rate-limits", "tras 20 días", "After 20 days");
     Bilingual::of(
         &(limit("a", "1s", "sliding", "default = 5") + &limit("b", "1h", "sliding", "default = 50")),
     )

@@ -88,7 +88,12 @@ impl Faults<'_> {
 
     fn remarks(self) -> Vec<Remark> {
         let remark = |(_, offset, message): (usize, usize, String)| {
-            let hint = hint(&message, self.text.get(offset..).unwrap_or_default()).into();
+            let (before, rest) = self.text.split_at_checked(offset).unwrap_or_default();
+            if has_thousands_comma(before, rest) {
+                let hint = "write it with no separator of thousands, or as 1_000".into();
+                return Remark { offset, message: "a number has no comma".into(), hint };
+            }
+            let hint = hint(&message, rest).into();
             Remark { offset, message, hint }
         };
         self.lines.into_iter().map(remark).collect()
@@ -106,6 +111,14 @@ fn describe(error: &ParseError) -> String {
         expected if expected.is_empty() => error.description().into(),
         expected => format!("{}, expected {}", error.description(), expected.join(", ")),
     }
+}
+
+/// Inside braces, `1,000` reads as 1 and then a field called 000, so the fault comes after those digits.
+fn has_thousands_comma(before: &str, rest: &str) -> bool {
+    let is_grouped = |text: &[u8]| matches!(text, [b'0'..=b'9', b',', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9']);
+    let near = [&before.as_bytes()[before.len().saturating_sub(6)..], &rest.as_bytes()[..rest.len().min(4)]]
+        .concat();
+    near.windows(5).any(is_grouped)
 }
 
 fn hint(message: &str, rest: &str) -> &'static str {

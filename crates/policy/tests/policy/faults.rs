@@ -78,6 +78,8 @@ fn the_cores_faults_point_at_their_value() {
 #[test]
 fn what_is_ambiguous_names_the_cause() {
     one_fault("minute = 60", "minute = 1.000", "1.000", "thousands");
+    one_fault("minute = 60", "minute = 1,000", "", "thousands");
+    one_fault("max = 20", "max = 20,000", ",000", "thousands");
     one_fault("\"60s\"", "\"1M\"", "\"1M\"", "minutes or months");
     one_fault(
         "expires_at = \"2026-12-01T00:00:00Z\"",

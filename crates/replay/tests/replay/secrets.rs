@@ -48,6 +48,27 @@ fn a_field_said_to_hold_ids_is_still_hashed_if_anything_gives_it_away() {
 }
 
 #[test]
+fn an_unknown_key_that_looks_like_a_secret_is_hashed_and_one_that_looks_like_a_name_is_not() {
+    for (value, is_shown) in [
+        ("sk_live_4eC39", false),
+        ("live_51HxAbCdEfGh12345678", false),
+        ("0f8fad5b-d9cb-469f-a165-70867728950e", false),
+        ("Zm9v-YmFy_YmF6-cXV4_Zm9v", false),
+        ("qwhzkdlpeorutmvnbxcasjfgyi", false),
+        ("acme-production-warehouse-12", true),
+        ("facturacion@example.com", true),
+        ("customer-000123456", true),
+    ] {
+        for plan in [None, Some("Start".to_owned())] {
+            let shown = printed(
+                &Run::by(Naming::Key, "who").with(|settings| settings.plan = plan).on(call(0, value)),
+            );
+            assert_eq!(shown.contains(value), is_shown, "{shown}");
+        }
+    }
+}
+
+#[test]
 fn a_broken_line_hides_what_could_be_a_secret_in_its_other_fields() {
     let line = format!(
         "oops GET /a?k={UNLISTED} \"Bearer {UNLISTED}\" {} 0123456789abcdef0123 200",

@@ -57,12 +57,18 @@ impl<'a> Sheet<'a> {
         let has = |column| {
             headings.iter().any(|heading| is_wanted(heading) && Column::named(heading) == Some(column))
         };
+        let mut unknown = Vec::new();
         for (place, heading) in headings.iter().enumerate().filter(|(_, heading)| is_wanted(heading)) {
-            let column = Column::named(heading).or_else(|| Column::loosely_named(heading, has));
-            let column = column.ok_or_else(|| unknown_column(heading.trim()))?;
+            let Some(column) = Column::named(heading).or_else(|| Column::loosely_named(heading, has)) else {
+                unknown.push(heading.trim());
+                continue;
+            };
             if places[column as usize].replace(place).is_some() {
                 return Err(Error::invalid(format!("two columns stand for `{}`; remove one", column.name())));
             }
+        }
+        if !unknown.is_empty() {
+            return Err(unknown_columns(&unknown));
         }
         Ok(Self { text, delimiter, above, headings, places })
     }
@@ -123,14 +129,17 @@ fn reader<R: Read>(text: R, delimiter: u8) -> Reader<R> {
     ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text)
 }
 
-/// It is never passed over: a misspelt `revoked` would bring keys back to life.
-fn unknown_column(heading: &str) -> Error {
+/// They are never passed over: a misspelt `revoked` would bring keys back to life.
+fn unknown_columns(headings: &[&str]) -> Error {
     let names = COLUMNS.map(|(column, _)| column.name());
-    let hint = match did_you_mean(heading, names) {
+    let hint = match headings.iter().find_map(|heading| did_you_mean(heading, names)) {
         Some(name) => format!("did you mean `{name}`?"),
         None => format!("the columns are {}.", names.join(", ")),
     };
+    let listed = Vec::from_iter(headings.iter().take(20).map(|heading| format!("\"{heading:.40}\"")));
+    let columns = if headings.len() == 1 { "column" } else { "columns" };
     Error::invalid(format!(
-        "unknown column \"{heading:.40}\"; {hint} To pass over a column, name it in `--ignore`"
+        "unknown {columns} {}; {hint} To pass over a column, name it in `--ignore`",
+        listed.join(", ")
     ))
 }

@@ -104,6 +104,16 @@ fn the_cap_counts_overlaps_but_never_stops_a_rotation() {
 }
 
 #[test]
+fn a_rotation_with_no_overlap_is_audited_with_no_end_for_one() {
+    let office = Office::new();
+    office.set_plan("initech", "Start");
+    let id = office.issue("initech").unwrap().key.id;
+    office.rotate_key(&office.admin, &id, input(json!({ "overlap": 0 }))).unwrap();
+    let audit = json!(office.audit_log(&office.admin, &AuditQuery::default()).unwrap()).to_string();
+    assert!(audit.contains("key_rotated") && !audit.contains("overlap_until"), "{audit}");
+}
+
+#[test]
 fn the_policys_customers_are_read_only_and_may_get_stored_keys() {
     let office = Office::new();
     let acme = office.org(&office.admin, "acme").unwrap();

@@ -87,6 +87,12 @@ fn faults_come_by_row_and_nothing_is_imported() {
 }
 
 #[test]
+fn every_unknown_column_is_named_at_once() {
+    let error = Office::new().import_csv("org,plan,email,phone\ninitech,Start,,").unwrap_err();
+    assert!(error.to_string().contains(r#"unknown columns "email", "phone""#), "{error}");
+}
+
+#[test]
 fn an_import_neither_drops_a_column_in_silence_nor_undoes_a_revocation() {
     let office = Office::new();
     let csv = "org,plan,key,secret,revokd\ninitech,Start,a,s,";

@@ -56,7 +56,7 @@ fn a_server_that_comes_back_with_another_database_is_not_followed() {
     let acme = sign_up(&server, &edge, "acme", "Start");
     wait_for(&acme, "/usage", 200);
     server.process.crash();
-    edge.host.process.wait_for_line("directory down");
+    edge.host.process.wait_for_line("directory down: nothing answers");
     server.lose_data();
     server.restart();
 

@@ -182,10 +182,8 @@ impl Rotate {
             }
             None => file::rotate(&self.home.policy, &self.id, secret.hash(), until, now)?,
         }
-        eprintln!(
-            "The old secret of `{}` works until {until}. This is the new one, shown only now:",
-            self.id
-        );
+        let standing = if until.0 <= now { "no longer works".into() } else { format!("works until {until}") };
+        eprintln!("The old secret of `{}` {standing}. This is the new one, shown only now:", self.id);
         secret.show()
     }
 }
