@@ -18,8 +18,10 @@ dist: dist-program npm
 dist-program: build
 	scripts/pack-program "$(TARGET_DIR)/release/cupo" dist
 
+# `cargo install` moves the program out of the target folder, so the last line puts it back.
 test-dist: dist tool-envoy tool-curl
 	CARGO_TARGET_DIR="$(TARGET_DIR)" scripts/try-release dist
+	cargo build $(CARGO_FLAGS) --release -p cupo
 
 lint-dependencies: tool-cargo-deny
 	cargo-deny $(CARGO_FLAGS) check licenses bans sources
