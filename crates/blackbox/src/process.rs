@@ -93,6 +93,11 @@ impl Process {
     /// Its ports still accept connections, and nothing answers on them.
     pub fn freeze(&mut self) {
         self.signal(libc::SIGSTOP);
+        // The signal takes a moment to reach every thread, and one of them could still answer a call.
+        let mut status = 0;
+        // SAFETY: `status` outlives the call, and the id is our child's since it has not been reaped.
+        unsafe { libc::waitpid(self.id().cast_signed(), &raw mut status, libc::WUNTRACED) };
+        assert!(libc::WIFSTOPPED(status), "the process ended instead of stopping");
     }
 
     pub fn thaw(&mut self) {
