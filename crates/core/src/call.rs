@@ -48,6 +48,16 @@ pub enum Credential {
     Verified(Box<Claims>),
 }
 
+/// The request headers that screening reads.
+enum Header {
+    Key,
+    RequestId,
+    ContentType,
+    Origin,
+    RequestMethod,
+    Forged,
+}
+
 impl Call {
     /// Work that is not HTTP: it matches no route.
     pub fn direct(credential: Credential, cost: u64) -> Self {
@@ -94,20 +104,17 @@ impl Rules {
         let mut key_headers = SmallVec::<[&[u8]; 2]>::new();
         let (mut origin, mut asks_method) = (None, false);
         for (name, value) in headers {
-            let is = |known: &str| name.eq_ignore_ascii_case(known.as_bytes());
-            if is(&self.key_header) {
-                key_headers.push(value);
-            } else if is("x-request-id") {
-                call.request_id = RequestId::parse(value);
-            } else if is("content-type") {
-                call.is_grpc =
-                    matches!(value.strip_prefix(b"application/grpc"), Some([] | [b'+' | b';', ..]));
-            } else if is("origin") {
-                origin = Some(value);
-            } else if is("access-control-request-method") {
-                asks_method = true;
-            } else if is_cupos(name) {
-                call.forged_headers.push(name.to_vec());
+            match self.header_named(name) {
+                Some(Header::Key) => key_headers.push(value),
+                Some(Header::RequestId) => call.request_id = RequestId::parse(value),
+                Some(Header::ContentType) => {
+                    call.is_grpc =
+                        matches!(value.strip_prefix(b"application/grpc"), Some([] | [b'+' | b';', ..]));
+                }
+                Some(Header::Origin) => origin = Some(value),
+                Some(Header::RequestMethod) => asks_method = true,
+                Some(Header::Forged) => call.forged_headers.push(name.to_vec()),
+                None => {}
             }
         }
         call.allowed_origin = origin.and_then(|origin| self.allow_origin(origin));
@@ -141,9 +148,25 @@ impl Rules {
 
     /// Whether [`screen`](Self::screen) looks at a header, for a host that pays for each one that it passes.
     pub fn screens_header(&self, name: &[u8]) -> bool {
-        let known =
-            [&*self.key_header, "x-request-id", "content-type", "origin", "access-control-request-method"];
-        known.iter().any(|known| name.eq_ignore_ascii_case(known.as_bytes())) || is_cupos(name)
+        self.header_named(name).is_some()
+    }
+
+    #[inline(always)]
+    fn header_named(&self, name: &[u8]) -> Option<Header> {
+        let is = |known: &str| name.eq_ignore_ascii_case(known.as_bytes());
+        if is(&self.key_header) {
+            Some(Header::Key)
+        } else if is("x-request-id") {
+            Some(Header::RequestId)
+        } else if is("content-type") {
+            Some(Header::ContentType)
+        } else if is("origin") {
+            Some(Header::Origin)
+        } else if is("access-control-request-method") {
+            Some(Header::RequestMethod)
+        } else {
+            is_cupos(name).then_some(Header::Forged)
+        }
     }
 
     pub fn route_of(&self, call: &Call) -> Option<&Route> {

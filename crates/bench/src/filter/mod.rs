@@ -104,11 +104,15 @@ impl Stage {
     fn against_the_floor(&self, effort: Effort, contenders: Vec<Contender>) -> (Comparison, Table) {
         let (comparison, mut table) = self.beside_the_floor(effort, contenders);
         for name in comparison.names().filter(|name| name.starts_with("cupo")) {
-            let ratio = comparison.added(name) / comparison.added(FLOOR);
-            table.at_most(format!("{name} adds, over what the floor adds"), ratio, FLOORS);
+            hold_to_the_floor(&mut table, &comparison, name);
         }
         (comparison, table)
     }
+}
+
+fn hold_to_the_floor(table: &mut Table, comparison: &Comparison, name: &str) {
+    let ratio = comparison.added(name) / comparison.added(FLOOR);
+    table.at_most(format!("{name} adds, over what the floor adds"), ratio, FLOORS);
 }
 
 fn hold_steady(table: &mut Table, comparison: &Comparison, from: &str, to: &str) {

@@ -3,7 +3,7 @@
 use cupo_blackbox::Policy;
 
 use super::policies::{AMPLE, LAST_ROUTE, org_sliding, with_limits, with_routes};
-use super::{FLOOR, FLOORS, Stage};
+use super::{Stage, hold_to_the_floor};
 use crate::Effort;
 use crate::report::Table;
 use crate::rig::{Load, key_id};
@@ -48,8 +48,7 @@ pub fn growth(effort: Effort) -> Table {
     let routes = stage.cupo(ROUTES, &with_routes(profile(), 5_000));
     let (comparison, mut table) =
         stage.beside_the_floor(effort, [routes].into_iter().chain(limits).chain(siblings).collect());
-    let in_floors = comparison.added(ROUTES) / comparison.added(FLOOR);
-    table.at_most(format!("{ROUTES} adds, over what the floor adds"), in_floors, FLOORS);
+    hold_to_the_floor(&mut table, &comparison, ROUTES);
     for [small, large] in pairs {
         table.at_most(
             format!("{large} adds, over {small}"),

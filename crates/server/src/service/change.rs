@@ -4,10 +4,10 @@ use std::cell::Cell;
 use std::ops::Deref;
 
 use cupo_core::is_valid_id;
-use cupo_core::time::Timestamp;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
+use super::keys::NO_OVERLAP;
 use super::registry::Registry;
 use super::{Action, Actor, Permission, Service};
 use crate::storage::Sql;
@@ -81,9 +81,8 @@ impl<'a> Deref for Change<'a> {
 /// Without hashes: any role reads the audit log, and an imported secret may be weak enough to be found from one.
 fn audited_fields<T: Kind>(record: &Record<T>) -> Map<String, Value> {
     let Value::Object(mut fields) = json!(record.entry) else { return Map::new() };
-    // A rotation with no overlap is stored as ending at the epoch, which every edge's clock is past.
     let until = fields.get("previous").map(|previous| previous["until"].clone());
-    let overlap_until = until.filter(|until| *until != json!(Timestamp(0))).unwrap_or_default();
+    let overlap_until = until.filter(|until| *until != json!(NO_OVERLAP)).unwrap_or_default();
     fields.insert("overlap_until".into(), overlap_until);
     fields.insert("name".into(), json!(record.details.name));
     fields.insert("as_of".into(), json!(record.details.as_of));

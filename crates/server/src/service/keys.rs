@@ -13,6 +13,8 @@ use crate::storage::records::Record;
 use crate::{Error, ErrorKind, Result, random};
 
 const MAX_OVERLAP: Duration = Duration(366 * DAY);
+/// When an overlap of nothing ends: the epoch, so that an edge whose clock is behind keeps no old secret alive.
+pub(super) const NO_OVERLAP: Timestamp = Timestamp(0);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -168,8 +170,7 @@ impl Change<'_> {
             Standing::Revoked => "is revoked",
             Standing::Expired => "has expired",
             Standing::Active => {
-                // With no overlap, an edge whose clock is behind must not keep the old secret alive.
-                key.rotate(hash, Timestamp(if overlap.0 == 0 { 0 } else { self.now + overlap.0 }));
+                key.rotate(hash, if overlap.0 == 0 { NO_OVERLAP } else { Timestamp(self.now + overlap.0) });
                 return Ok(());
             }
         };
