@@ -3,7 +3,7 @@
 //! The types are the only schema. A value that does not fit is noted and replaced by a stand-in, so that the
 //! rest of the document is still read and the core can still check what it means.
 
-mod access;
+mod deserializer;
 mod mismatch;
 mod node;
 
@@ -15,7 +15,7 @@ use serde::Deserialize;
 use crate::diagnostic::Remark;
 use crate::place::Place;
 use crate::syntax::{Kind, Value};
-use node::Node;
+use node::{Node, Reading};
 
 /// What came of reading a document.
 pub(crate) struct Shape<T> {
@@ -24,16 +24,6 @@ pub(crate) struct Shape<T> {
     pub remarks: Vec<Remark>,
     /// Where `value` holds a stand-in or a guess at what was meant.
     pub guessed: BTreeSet<Place>,
-}
-
-/// What all the nodes of one reading share.
-struct Reading<'a> {
-    /// A number, a list, a table, a name or path, and a hash: the first that a type takes stands in for it.
-    stand_ins: &'a [Kind<'a>],
-    /// Which stands in, where a type takes several.
-    choice: usize,
-    remarks: RefCell<Vec<Remark>>,
-    guessed: RefCell<BTreeSet<Place>>,
 }
 
 /// Reads `document`. Readings that differ in `choice` use different stand-ins.
