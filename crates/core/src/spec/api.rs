@@ -10,50 +10,52 @@ use super::scalar::{OneOrMore, keywords};
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Api {
-    /// The API's name, as its docs show it.
+    /// What the site calls your API.
     pub name: String,
-    /// Where customers call the API.
+    /// Where customers call your API.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base_url: Option<String>,
-    /// Where the generated docs are published.
+    /// Where the site is. Errors link to `DOCS_URL/LANGUAGE/errors#CODE`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub docs_url: Option<String>,
-    /// A `doc_url` of the provider's own, with `{code}` in it, and perhaps `{language}`.
+    /// Your own link for errors, with `{code}` and perhaps `{language}` in it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error_url: Option<String>,
-    /// The default language of error messages and of the docs.
+    /// The default language of messages and the site: `"es"`, `"en"`, `"pt"` or one that you add. See
+    /// docs/guides/publishing-docs.md#add-a-language.
     pub language: Language,
-    /// Every language of the docs, the default included. Callers choose among them with `Accept-Language`.
+    /// All the languages, up to 30. See docs/guides/publishing-docs.md#publish-in-several-languages.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub languages: Vec<Language>,
-    /// The shape of error bodies.
+    /// The shape of error bodies. See docs/contract.md#cupos-own-replies.
     pub errors: ErrorFormat,
-    /// Which families of rate-limit headers to send.
+    /// The styles of rate-limit headers to send. See docs/contract.md#other-styles.
     pub headers: Vec<HeaderStyle>,
-    /// With `observe`, refusals are reported and not made.
+    /// Whether to refuse calls, or only report them. See docs/guides/protect/rollout.md#observe-live-traffic.
     pub mode: Mode,
-    /// The path that tells a caller its numbers in force.
+    /// The path that tells callers their limits. See docs/contract.md#the-me-reply.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub me_path: Option<String>,
-    /// Let the upstream answer `me_path`, with cupo's answer in `x-cupo-me`.
+    /// Whether your API answers `me_path`.
     pub forward_me: bool,
-    /// The header that carries the key, or a list of them, in place of `Authorization: Bearer`.
+    /// The header that carries the key in place of `Authorization`, or a list of up to 8. See docs/contract.md#keys.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key_header: Option<OneOrMore>,
-    /// What each new secret starts with, in place of `cupo_`.
+    /// What new secrets start with in place of `cupo_`: up to 32 letters, digits, `_`, `-` and `.`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key_prefix: Option<String>,
-    /// Leave the secret in the request that the upstream gets.
+    /// Whether your API receives the secret.
     pub forward_key: bool,
-    /// How many proxies stand in front of this one. Required to count by address.
+    /// How many proxies are in front of cupo. It is required to count by address. See
+    /// docs/guides/production/deploying.md#run-behind-a-load-balancer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trusted_hops: Option<u32>,
-    /// Origins whose scripts may read cupo's replies and headers, or `"*"`.
+    /// The origins whose scripts may read cupo's replies and headers, or `["*"]`.
     pub cors_origins: Vec<String>,
-    /// `Cache-Control` for forwarded, authenticated replies that have none.
+    /// `Cache-Control` for authenticated replies that have none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cache_control: Option<String>,
-    /// Log a line for each refusal.
+    /// Whether to log each refusal.
     pub log_refusals: bool,
 }
 

@@ -12,16 +12,21 @@ use crate::{Allowance, Anchor, KeyHash};
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Org {
+    /// Up to 128 printable ASCII characters.
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub id: SmolStr,
+    /// A plan's name.
     #[serde(default, skip_serializing_if = "is_default")]
     #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
     pub plan: Option<SmolStr>,
+    /// Whether its keys get 403 `account_suspended`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub suspended: bool,
+    /// A list of overrides.
     #[serde(default, skip_serializing_if = "is_default")]
     pub overrides: Vec<Override>,
-    /// Each `billing_month` starts on this day of the month and at this time, in UTC.
+    /// The day and the time in UTC at which each `"billing_month"` starts. See
+    /// docs/guides/selling-plans.md#billing-dates.
     #[serde(default, skip_serializing_if = "is_default")]
     pub billing_anchor: Option<Anchor>,
     /// When a server gave it an anchor with other periods than the one before.
@@ -38,27 +43,34 @@ pub struct Org {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Key {
+    /// Up to 128 printable ASCII characters.
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub id: SmolStr,
+    /// Its organisation. It is required if any limit is per `org`.
     #[serde(default, skip_serializing_if = "is_default")]
     #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
     pub org: Option<SmolStr>,
+    /// The output of `printf %s "$SECRET" | sha256sum`.
     // Every key in a policy or a directory has one. See `without_secret` for those that do not.
     #[serde(deserialize_with = "KeyHash::required")]
     #[cfg_attr(feature = "schema", schemars(with = "KeyHash"))]
     pub sha256: Option<KeyHash>,
-    /// The secret before the last rotation.
+    /// The `sha256` of its secret before a rotation, and `until` when that works.
     #[serde(default, skip_serializing_if = "is_default")]
     pub previous: Option<Box<Previous>>,
-    /// Without them the key has every scope; with an empty list, none.
+    /// Its scopes. Without the field it has all, and with `[]` none.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scopes: Option<Vec<String>>,
+    /// When it stops working.
     #[serde(default, skip_serializing_if = "is_default")]
     pub expires_at: Option<Timestamp>,
+    /// Whether it gets 401 `revoked_api_key`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub revoked: bool,
+    /// Whether it gets 403 `account_suspended`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub suspended: bool,
+    /// A list of overrides, for limits per `key`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub overrides: Vec<Override>,
     /// A server described it in a way that this release does not understand, so its calls get 503.
@@ -150,17 +162,18 @@ impl Key {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Override {
+    /// A limit's name.
     pub limit: String,
-    /// Replaces the number.
+    /// Sets the number.
     #[serde(default, skip_serializing_if = "is_default")]
     pub max: Option<Allowance>,
     /// Raises the number, and never lowers it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub at_least: Option<Allowance>,
-    /// Inclusive.
+    /// When it starts to apply.
     #[serde(default, skip_serializing_if = "is_default")]
     pub from: Option<Timestamp>,
-    /// Exclusive.
+    /// When it no longer applies.
     #[serde(default, skip_serializing_if = "is_default")]
     pub until: Option<Timestamp>,
 }

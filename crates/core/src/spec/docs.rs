@@ -11,48 +11,49 @@ use super::{Text, is_default};
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Docs {
-    /// The API's name in other languages than that of `name` in `[api]`.
+    /// Your API's name in other languages.
     #[serde(skip_serializing_if = "is_default")]
     pub name: Option<Text>,
-    /// The word for a customer, such as "empresa" or "organización".
+    /// What follows *your*, as in *your company*. Portuguese needs a feminine noun.
     #[serde(skip_serializing_if = "is_default")]
     pub customer: Option<Text>,
-    /// The word for one call, such as "llamada" or "petición". In Spanish and Portuguese it is a feminine noun.
+    /// Your word for a call. Spanish and Portuguese need a feminine noun.
     #[serde(skip_serializing_if = "is_default")]
     pub call: Option<Text>,
     /// The plural of `call`.
     #[serde(skip_serializing_if = "is_default")]
     pub calls: Option<Text>,
-    /// What a limit counts if not calls, in the plural, by the limit's name.
+    /// What each limit counts, as in `{ tokens_per_minute = "tokens" }`.
     #[serde(skip_serializing_if = "is_default")]
     pub units: BTreeMap<String, Text>,
-    /// Where customers ask for a raise: an email address or a web address.
+    /// An email or web address at which to ask for a higher limit.
     #[serde(skip_serializing_if = "is_default")]
     pub contact: Option<Text>,
-    /// The web address of the API's reference, for a link in the navigation.
+    /// A link to your API reference.
     #[serde(skip_serializing_if = "is_default")]
     pub reference_url: Option<Text>,
-    /// The environment variable from which the samples read the key.
+    /// The environment variable from which the samples read the key, in place of `API_KEY`.
     #[serde(skip_serializing_if = "is_default")]
     pub key_variable: Option<String>,
-    /// The path of a list that the samples `GET`.
+    /// The path that the samples call. Without it, they call `me_path` or `/`.
     #[serde(skip_serializing_if = "is_default")]
     pub sample_path: Option<String>,
-    /// The query parameter that lists only what changed since an instant.
+    /// The query parameter that lists only recent changes.
     #[serde(skip_serializing_if = "is_default")]
     pub updated_since: Option<String>,
-    /// Some of the events that the API sends as webhooks.
+    /// Events to suggest in place of polling.
     #[serde(skip_serializing_if = "is_default")]
     pub webhook_events: Vec<String>,
+    /// A table of `size_parameter`, `default_size`, `max_size`, and perhaps `page_parameter` or `cursor_parameter`.
     #[serde(skip_serializing_if = "is_default")]
     pub pagination: Option<Pagination>,
-    /// The API's own error codes, to list beside cupo's.
+    /// Your own errors, each with `code`, `status`, `title` and perhaps `description`.
     #[serde(skip_serializing_if = "is_default")]
     pub errors: Vec<OwnError>,
-    /// Plans that the site does not show.
+    /// Plans to keep off the site.
     #[serde(skip_serializing_if = "is_default")]
     pub hidden_plans: Vec<String>,
-    /// Pages to leave out, such as "pagination".
+    /// Pages to drop, such as `["pagination"]`.
     #[serde(skip_serializing_if = "is_default")]
     pub omit: Vec<String>,
 }

@@ -10,11 +10,14 @@ use crate::time::Duration;
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct CountersSpec {
-    /// Without it, an edge that has a server shares its counters there, and a Worker keeps its objects.
+    /// Where to count. Without it, an edge that has a server counts there, except in a Worker. See
+    /// docs/guides/production/shared-counters.md.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub store: Option<CounterStore>,
+    /// What happens to calls after `timeout`. See
+    /// docs/guides/production/shared-counters.md#when-the-counters-are-unreachable.
     pub on_failure: OnFailure,
-    /// How long a request waits for the counters before `on_failure` decides.
+    /// How long a call waits for shared counters.
     pub timeout: Duration,
 }
 

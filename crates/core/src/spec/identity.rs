@@ -9,26 +9,27 @@ use super::scalar::keywords;
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct IdentitySpec {
+    /// What verifies callers.
     pub source: IdentitySource,
-    /// The `payload_in_metadata` of the `jwt_authn` provider.
+    /// Where Envoy's `jwt_authn` leaves the claims.
     #[serde(default = "default_payload")]
     pub payload: String,
     /// The claim that holds the organisation's id.
     #[serde(default = "default_org")]
     pub org: String,
-    /// The claim that holds the id to count per key by.
+    /// The claim that holds the key's id.
     #[serde(default = "default_key")]
     pub key: String,
     /// The claim that holds the plan's name.
     #[serde(default = "default_plan")]
     pub plan: String,
-    /// The claim that holds the scopes, separated by spaces or as a list. A caller without it has none.
+    /// The claim that holds the scopes.
     #[serde(default = "default_scopes")]
     pub scopes: String,
-    /// The plan of a caller whose own is missing or unknown. Without it, such a caller is refused.
+    /// The plan of a caller whose own is missing or unknown.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub default_plan: Option<String>,
-    /// How many callers may have live counters at once. At that number, a newcomer gets a 503.
+    /// How many callers may have counters on one edge. Past that, new ones get 503.
     #[serde(default = "default_max_callers")]
     pub max_callers: u32,
 }

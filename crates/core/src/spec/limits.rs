@@ -15,35 +15,41 @@ use crate::time::{Duration, Period};
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct LimitSpec {
+    /// Up to 64 ASCII letters, digits, `_`, `-` and `.`. A new name starts new counters.
     pub name: String,
-    /// Whose budget it is.
+    /// Who gets a counter.
     pub per: Per,
-    /// Every algorithm has one but `"concurrent"`.
+    /// A duration of up to 366 days, `"month"` or `"billing_month"`. Every limit needs one, except a `"concurrent"`
+    /// one. See docs/contract.md#windows.
     #[serde(default, skip_serializing_if = "is_default")]
     pub window: Option<Period>,
+    /// How the limit counts. See docs/contract.md#windows.
     pub algorithm: Algorithm,
-    /// The number for a caller whose plan gives none.
+    /// The number for callers whose plan has none.
     #[serde(default, skip_serializing_if = "is_default")]
     pub default: Option<Allowance>,
-    /// The names of the routes that it applies to. Without them, every request with a key.
+    /// The names of the routes that it applies to. Without them, it applies to all that need a key.
     #[serde(default, skip_serializing_if = "is_default")]
     pub routes: Option<Vec<String>>,
-    /// Count and report, but refuse nothing.
+    /// Whether it only counts and reports, and refuses nothing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub shadow: bool,
-    /// The header of the upstream's reply that says what the call cost.
+    /// The reply's header that says what a call cost. See docs/contract.md#costs-known-afterwards.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cost_header: Option<String>,
-    /// The percentages of what is included at which the server sends a notice.
+    /// Up to 20 percentages of a monthly limit, from 1 to 1,000, at which to send a notice. See
+    /// docs/guides/selling-plans.md#get-notices.
     #[serde(default, skip_serializing_if = "is_default")]
     pub notify_at: Vec<u32>,
-    /// The field of a JSON reply, or of its server-sent events, that says what the call cost. Several are added up.
+    /// The field of the reply's body that says what a call cost, or up to 8 to add up. See
+    /// docs/contract.md#costs-in-the-body.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cost_field: Option<OneOrMore>,
-    /// What each event costs in a stream that is cut short before it tells its cost. The default is 1.
+    /// What each event costs in a stream that is cut short. Without it, each costs 1. See
+    /// docs/contract.md#streams-that-are-cut-short.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cost_per_event: Option<u32>,
-    /// The statuses of the replies that cost nothing.
+    /// The statuses that cost nothing, such as `["5xx", 404]`. See docs/contract.md#refunds.
     #[serde(default, skip_serializing_if = "is_default")]
     pub refund: Vec<Statuses>,
 }
@@ -56,12 +62,14 @@ keywords!(Algorithm { Sliding = "sliding", Fixed = "fixed", Bucket = "bucket", C
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct AuthFailures {
+    /// How many unknown keys an address may send in a window.
     pub max: u32,
+    /// A duration.
     pub window: Duration,
-    /// Ranges that are never capped, such as an office.
+    /// CIDR ranges that are never capped.
     #[serde(default)]
     pub exempt: Vec<Range>,
-    /// Refuse every key from a capped address, a valid one too, before it is looked at.
+    /// Whether a capped address is refused even with a valid key.
     #[serde(default, skip_serializing_if = "is_default")]
     pub before_lookup: bool,
 }
@@ -71,14 +79,16 @@ pub struct AuthFailures {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Plan {
+    /// Up to 64 characters, shown to customers.
     pub name: String,
-    /// With `false`, the plan has zero of everything.
+    /// With `false`, the plan has no access.
     #[serde(default = "has_api_by_default")]
     pub api: bool,
-    /// How many secrets may authenticate at once. Without it there is no cap.
+    /// How many working secrets an organisation may have. Without it, there is no cap.
     #[serde(default, skip_serializing_if = "is_default")]
     pub active_keys: Option<Allowance>,
-    /// The plan's number for each limit, by the limit's name.
+    /// A number for each limit, by name. A monthly one may have `included` and `overage`. See
+    /// docs/guides/selling-plans.md#included-credits-and-overage.
     #[serde(default)]
     pub limits: BTreeMap<String, PlanNumber>,
 }
@@ -92,21 +102,22 @@ fn has_api_by_default() -> bool {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Route {
-    /// For a limit's `routes` to name.
+    /// What a limit's `routes` calls it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub name: Option<String>,
-    /// `{id}` is any text within a segment, `*` is one segment, and a final `**` is zero or more.
+    /// `{id}` is any text within a segment, `*` is one segment, and a final `**` is the rest. See
+    /// docs/contract.md#routes.
     pub path: String,
-    /// Without them, every method. `GET` also covers `HEAD`.
+    /// The methods that it covers. Without them, it covers all.
     #[serde(default, skip_serializing_if = "is_default")]
     pub methods: Option<Vec<String>>,
-    /// Needs no key.
+    /// Whether it needs no key.
     #[serde(default, skip_serializing_if = "is_default")]
     pub public: bool,
-    /// The scope that a key needs.
+    /// The scope that a key must have.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scope: Option<String>,
-    /// What a call spends of each limit.
+    /// What a call takes from each limit.
     #[serde(default = "one_call")]
     pub cost: u32,
 }

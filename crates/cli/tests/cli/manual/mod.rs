@@ -1,6 +1,17 @@
 //! The manual tells the truth. Every page is read as it stands, so a new block is checked from the day it is written.
+//!
+//! | Block | Check |
+//! |---|---|
+//! | `sh` | The blocks under one heading, or under a run of numbered headings, run in one shell. They start in a copy of `home/`, with any server or edge that they take for granted |
+//! | `toml` | It passes `cupo check`, on top of that folder's policy if it is a fragment. It then becomes `cupo.toml` for its section, or for the whole page if it is under the title |
+//! | `http` | The section's commands print that status and those headers |
+//! | `csv`, `markdown`, `redis`, `js`, `json` | The program that would read it accepts it |
+//! | `text`, `make` | None |
+//!
+//! `network.rs` lists the hosts and ports that a block may name, and `prelude.bash` the programs that it may run.
 
 mod coverage;
+mod fields;
 mod names;
 mod network;
 mod page;
