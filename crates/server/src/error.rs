@@ -25,24 +25,32 @@ pub struct Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ErrorKind {
+    /// 400. The message names the cause.
     InvalidRequest,
+    /// 401. The token is missing, unknown, expired or revoked.
     InvalidToken,
-    /// The token's role does not allow it.
+    /// 403. The token's role does not allow it.
     Forbidden,
-    /// The organisation has as many active keys as its plan allows.
+    /// 403. The organisation has as many active keys as its plan allows.
     PlanLimitReached,
+    /// 404. There is no such thing.
     NotFound,
+    /// 405. The path has no such operation.
     MethodNotAllowed,
-    /// The body came too slowly.
+    /// 408. The body came too slowly.
     RequestTimeout,
-    /// The id or the secret is taken, or the key is revoked or expired.
+    /// 409. The change contradicts what exists, as with an id that is taken or an `idempotency_key` that was used for
+    /// something else.
     Conflict,
-    /// The policy file declares it.
+    /// 409. The policy file declares it.
     ReadOnly,
+    /// 413. The body is past a bound, which the message names.
     BodyTooLarge,
-    /// Too many wrong tokens came from this address.
+    /// 429. Too many wrong tokens came from this address.
     RateLimitExceeded,
+    /// 500. The database failed, and nothing was changed.
     InternalError,
+    /// 503. The store or PostgreSQL is unreachable, or the server is too busy.
     ServiceUnavailable,
 }
 

@@ -19,29 +19,35 @@ use crate::{Result, Service};
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
 pub fn add(api: &mut Operations) {
-    api.add("GET /periods", "listPeriods", "The ledger, oldest first", |call: Call<PeriodQuery>| {
+    api.add("GET /periods", "listPeriods", "List the ledger, oldest first", |call: Call<PeriodQuery>| {
         call.service.periods(call.actor, &call.query)
     });
-    api.add("GET /orgs/{id}/credits", "listCredits", "The credits that are left", |call: Call| {
-        call.service.credits(call.actor, &call.path[0]).map(Listing::from)
-    });
+    api.add(
+        "GET /orgs/{id}/credits",
+        "listCredits",
+        "Show an organisation's balance of credits",
+        |call: Call| call.service.credits(call.actor, &call.path[0]).map(Listing::from),
+    );
     api.add("POST /orgs/{id}/credits", "createCredits", "Add credits", |call: Call<Nothing, NewCredits>| {
         call.service.add_credits(call.actor, &call.path[0], call.body)
     });
     api.add(
         "POST /charges",
         "createCharge",
-        "Charge work that ended later",
+        "Charge work that ended later. The limit cannot be one per address, or on calls at once.",
         |call: Call<Nothing, NewCharge>| call.service.add_charge(call.actor, call.body),
     );
-    api.add("GET /notices", "listNotices", "Notices, newest first", |call: Call<NoticeQuery>| {
-        call.service.notices(call.actor, &call.query)
-    });
+    api.add(
+        "GET /notices",
+        "listNotices",
+        "List the notices that are waiting, or were delivered in the last 30 days",
+        |call: Call<NoticeQuery>| call.service.notices(call.actor, &call.query),
+    );
     let mut parameters = api.query_parameters::<PeriodQuery>();
     parameters.retain(|parameter| parameter["name"] != "after" && parameter["name"] != "limit");
     let description = json!({
         "operationId": "exportPeriods",
-        "summary": "The ledger as CSV",
+        "summary": "Export the ledger as CSV",
         "parameters": parameters,
         "responses": { "200": { "description": "Done", "content": { "text/csv": { "schema": { "type": "string" } } } } },
     });

@@ -24,7 +24,8 @@ pub async fn prometheus(State(service): State<Arc<Service>>) -> Result<impl Into
         Err(error) if error.kind == ErrorKind::ServiceUnavailable => None,
         status => Some(status?),
     };
-    let down = describe("server", ("database_down", "1 while PostgreSQL is away.", status.is_none().into()));
+    let down =
+        describe("server", ("database_down", "1 while PostgreSQL is unreachable.", status.is_none().into()));
     let (own, counters) = (status.map(of_server), service.counter_store().map(of_counters));
     Ok(page(down + &own.unwrap_or_default() + &counters.unwrap_or_default()))
 }
@@ -39,7 +40,7 @@ fn of_server(status: Status) -> String {
             "Edges whose policy is not the server's.",
             status.edges_with_other_policy as u64,
         ),
-        ("edges_with_problems", "Edges that report something to mend.", status.edges_with_problems as u64),
+        ("edges_with_problems", "Edges that report a problem.", status.edges_with_problems as u64),
         ("servers", "Servers that are running on this database.", status.servers as u64),
         (
             "servers_with_other_policy",
@@ -51,12 +52,12 @@ fn of_server(status: Status) -> String {
             "Servers whose store of counters is not this one's.",
             status.servers_counting_apart as u64,
         ),
-        ("changes_total", "The feed's latest sequence number.", status.sequence),
-        ("wrong_tokens_total", "Calls with an unknown token.", status.wrong_tokens),
-        ("admitted_calls_total", "Calls that edges admitted.", status.admitted_calls),
-        ("refused_calls_total", "Calls that edges refused.", status.refused_calls),
+        ("changes_total", "The sequence number of the directory's latest change.", status.sequence),
+        ("wrong_tokens_total", "Requests with an unknown token.", status.wrong_tokens),
+        ("admitted_calls_total", "Admitted calls that edges reported here.", status.admitted_calls),
+        ("refused_calls_total", "Refused calls that edges reported here.", status.refused_calls),
         ("observed_calls_total", "Calls that observe mode let through.", status.observed_calls),
-        ("dropped_usage_total", "Calls and refusals that could not be kept.", status.dropped_usage),
+        ("dropped_usage_total", "Usage that could not be reported or read.", status.dropped_usage),
     ];
     metrics.map(|metric| describe("server", metric)).concat()
 }
@@ -68,12 +69,12 @@ pub fn of_counters(counters: &SharedCounters) -> String {
         ("store_changes_total", "Times that the store failed or recovered.", totals.changes),
         ("batches_total", "Batches of charges from edges.", totals.batches),
         ("admitted_total", "Charges that had room.", totals.admitted),
-        ("refused_total", "Charges that had none.", totals.refused),
-        ("failed_total", "Charges that got no verdict.", totals.failed),
-        ("rounds_total", "Round trips of swaps to Valkey or Redis.", totals.rounds),
-        ("conflicts_total", "Swaps that found another record than expected.", totals.conflicts),
-        ("records", "Records in the server's own store.", totals.records as u64),
-        ("unsaved_records", "Those that a crash would set back.", totals.unsaved_records as u64),
+        ("refused_total", "Charges that had no room.", totals.refused),
+        ("failed_total", "Charges that the store could not decide.", totals.failed),
+        ("rounds_total", "Round trips to Valkey or Redis.", totals.rounds),
+        ("conflicts_total", "Writes that lost to another server's.", totals.conflicts),
+        ("records", "Customers and addresses in the server's own store.", totals.records as u64),
+        ("unsaved_records", "Those whose latest counts are not yet on disk.", totals.unsaved_records as u64),
     ];
     metrics.map(|metric| describe("counters", metric)).concat()
 }

@@ -50,12 +50,13 @@ impl Operations {
         Self { router: Router::new(), paths: json!({}), schemas: settings.into_generator() }
     }
 
-    /// Adds the operation at `line`, such as `GET /orgs/{id}`, which takes and gives JSON.
+    /// Adds the operation at `line`, such as `GET /orgs/{id}`, which takes and gives JSON. The first sentence of
+    /// `about` is its summary, and any others are its description.
     pub fn add<Q, B, R>(
         &mut self,
         line: &str,
         name: &str,
-        summary: &str,
+        about: &str,
         operation: fn(Call<'_, Q, B>) -> Result<R>,
     ) where
         Q: DeserializeOwned + JsonSchema + Send + 'static,
@@ -63,12 +64,16 @@ impl Operations {
         R: Serialize + JsonSchema + Send + 'static,
     {
         let status = if name.starts_with("create") { StatusCode::CREATED } else { StatusCode::OK };
+        let (summary, details) = about.split_once(". ").unwrap_or((about, ""));
         let mut description = json!({
             "operationId": name,
             "summary": summary,
             "parameters": self.query_parameters::<Q>(),
             "responses": { status.as_str(): { "description": "Done", "content": self.json_content::<R>() } },
         });
+        if !details.is_empty() {
+            description["description"] = details.into();
+        }
         if B::schema_id() != Nothing::schema_id() {
             description["requestBody"] =
                 json!({ "required": parse_json::<B>(b"").is_err(), "content": self.json_content::<B>() });

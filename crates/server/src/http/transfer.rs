@@ -39,7 +39,8 @@ pub fn add(api: &mut Operations) {
     content["text/csv"] = csv.clone();
     let description = json!({
         "operationId": "import",
-        "summary": "Add organisations and keys, all or none",
+        "summary": "Import organisations and keys, all or none",
+        "description": "Send CSV, or a policy's `orgs` and `keys` as JSON.",
         "parameters": api.query_parameters::<ImportQuery>(),
         "requestBody": { "required": true, "content": content },
         "responses": { "200": { "description": "Done", "content": api.json_content::<Imported>() } },
@@ -47,7 +48,7 @@ pub fn add(api: &mut Operations) {
     api.add_raw("POST /import", description, |method| on(method, import).layer(Extension(turns.clone())));
     let description = json!({
         "operationId": "export",
-        "summary": "The database's organisations and keys",
+        "summary": "Export the database's organisations and keys as CSV",
         "responses": { "200": { "description": "Done", "content": { "text/csv": csv } } },
     });
     api.add_raw("GET /export", description, |method| on(method, export).layer(Extension(turns)));

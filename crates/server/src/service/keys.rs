@@ -29,7 +29,7 @@ pub struct NewKey {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct KeyUpdate {
-    /// Needed for a new key. Another one replaces the secret at once.
+    /// Needed for a new key. Another one replaces the secret, at once unless you give an `overlap`.
     pub sha256: Option<KeyHash>,
     /// With `sha256`, the last four characters of that secret, for people to know the key by.
     pub last_four: Option<String>,
@@ -51,7 +51,7 @@ pub struct KeyUpdate {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rotation {
-    /// How long the old secret keeps working.
+    /// How long the old secret keeps working, up to 366 days.
     pub overlap: Duration,
 }
 

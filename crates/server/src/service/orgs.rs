@@ -31,7 +31,8 @@ pub struct OrgUpdate {
     /// What people call the customer.
     #[serde(deserialize_with = "stated", skip_serializing_if = "Option::is_none")]
     pub name: Option<Option<String>>,
-    /// When this became true at its source. A field that has a later date is left as it is.
+    /// When this became true at its source. A field that has a later date is left as it is. `null` clears the dates
+    /// that the fields have.
     #[serde(deserialize_with = "stated", skip_serializing_if = "Option::is_none")]
     pub as_of: Option<Option<Timestamp>>,
     /// Refuse to change an organisation that exists.

@@ -30,9 +30,11 @@ impl Holder {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
+    /// Its month is over.
     Renewal,
     /// The organisation got a new billing date.
     Anchor,
+    /// Somebody reset the counter. A new period takes the rest of the month.
     Reset,
     /// The organisation was deleted.
     Deletion,
