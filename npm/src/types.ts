@@ -53,15 +53,18 @@ export interface WithCaller {
 export interface Options {
   /** What messages call the policy. The default is `cupo.toml`. */
   file?: string;
-  /** The address of the `cupo serve` that holds the customers, or those of several equal ones. */
+  /**
+   * The URL of the `cupo serve` that holds the customers. For several, give a list or put commas between them.
+   * In a Worker, the default is the variable `CUPO_SERVER`.
+   */
   server?: string | readonly string[];
   /** The address of the counter servers. The default is `server`. */
   counters?: string | readonly string[];
   /** The edge token. The default is the variable `CUPO_EDGE_TOKEN`. */
   token?: string;
-  /** What the panel calls this edge. */
+  /** What the panel calls this edge. The default is `HOST:PID`, or `workers` in a Worker. */
   name?: string;
-  /** Where log lines go. The default is `console.warn`. */
+  /** Where cupo's own messages go. The default is `console.warn`. */
   log?: (line: string) => void;
   /** A line of JSON for each call, with no line break: `true` for `console.log`, or a function that takes it. */
   accessLog?: boolean | ((line: string) => void);

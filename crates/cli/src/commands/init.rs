@@ -28,7 +28,7 @@ const CAP_OFF: &str = "\
 # window = \"60s\"
 ";
 
-/// Start a policy, with a fresh first key
+/// Start a policy, with a fresh first key, in a folder that has none
 #[derive(clap::Args)]
 pub struct Args {
     /// The folder to write to, made if it is missing

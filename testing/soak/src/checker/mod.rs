@@ -1,5 +1,17 @@
 //! Judges a journal by the contract. It has no model of cupo: it only knows that each call was decided
 //! between its sending and its answer, and reports what no such instants could explain.
+//!
+//! - Each customer's counter equals the calls that reached the API. Only a killed server without Redis may lose
+//!   any, from its last two seconds.
+//! - No window is over its limit, and no call is refused while there is room. During a failure, this holds for
+//!   each edge alone.
+//! - Waiting for `Retry-After` gets in, and waiting a second less does not.
+//! - The API gets each admitted call once, with the right ids and no secret. An old secret works until its
+//!   overlap ends, and never after.
+//! - Nothing crashes, and no process grows by more than a tenth plus 4 MiB between the second quarter of its life
+//!   and the last.
+//!
+//! A run also fails if any of these was never put to the test.
 
 mod admissions;
 mod books;
