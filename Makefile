@@ -18,7 +18,7 @@ PANEL ?= 127.0.0.1:8081
 DOCS ?= 127.0.0.1:4000
 DATA ?= cupo-data
 
-.PHONY: help run debug-program embedded-wasm build tools lint check test test-build test-ready test-suites bench
+.PHONY: help run demo-program embedded-wasm build tools lint check test test-build test-ready test-suites bench
 
 help:
 	@echo 'make run     a real Envoy in front of a demo API, with the panel and the docs'
@@ -30,13 +30,13 @@ help:
 	@echo 'make soak    ten minutes of traffic, reloads and crashes, checked afterwards'
 	@echo 'make bench   the benchmarks (make bench-AREA for one, BENCH_FLAGS=--help for options)'
 
-# The debug build is the quickest to get, and the filter inside it is optimised all the same.
+# The build that is quickest to get. It is not one to measure.
 run:
-	@$(MAKE) --no-print-directory --jobs 3 debug-program embedded-wasm tool-envoy
+	@$(MAKE) --no-print-directory --jobs 2 demo-program tool-envoy
 	@exec scripts/run-all "$(TARGET_DIR)/debug/cupo" $(POLICY) $(DATA) $(LISTEN) $(PANEL) $(DOCS) $(RUN_FLAGS)
 
-debug-program: rust-target-wasm32-wasip1
-	@cargo build $(CARGO_FLAGS) -p cupo
+demo-program: rust-target-wasm32-wasip1
+	@CUPO_QUICK_MODULES=1 cargo build $(CARGO_FLAGS) -p cupo
 
 # A head start for crates/cli/build.rs, which runs the same commands. Cargo starts that script last, when their
 # link-time optimisation would leave the other cores idle.

@@ -8,9 +8,10 @@ test-ready: test-build
 lint: lint-rust
 test-ready: test-core-wasm
 
+# With the modules of `make run`, so that a fault in building those shows here.
 lint-rust: rust-component-rustfmt rust-component-clippy rust-target-wasm32-wasip1
 	cargo fmt --all --check
-	cargo clippy $(CARGO_FLAGS) --workspace --all-targets -- -D warnings
+	CUPO_QUICK_MODULES=1 cargo clippy $(CARGO_FLAGS) --workspace --all-targets -- -D warnings
 	cargo clippy $(CARGO_FLAGS) -p cupo-filter -p cupo-floor --target wasm32-wasip1 -- -D warnings
 
 # The programs and examples too, because the black-box tests run some from other packages.

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 const TARGET: &str = "wasm32-wasip1";
+/// With this set, as by `make run`, the modules are built together and with the profile `quick`.
+const QUICK: &str = "CUPO_QUICK_MODULES";
 /// Each is a crate under `crates/` with a profile of the same name, and becomes this file in `OUT_DIR`, less
 /// these exports.
 const MODULES: [(&str, &str, &str); 2] = [
@@ -54,7 +56,12 @@ fn build_module(name: &str, file: &str, unused: &str) -> Result<(), String> {
     }
     require_target()?;
 
-    let built = compile(name, TARGET, &workspace, &out_dir)?.join(format!("cupo_{name}.wasm"));
+    println!("cargo::rerun-if-env-changed={QUICK}");
+    let folder = match env::var_os(QUICK) {
+        Some(_) => compile(&MODULES.map(|(name, ..)| name), "quick", TARGET, &workspace, &out_dir),
+        None => compile(&[name], name, TARGET, &workspace, &out_dir),
+    };
+    let built = folder?.join(format!("cupo_{name}.wasm"));
     std::fs::read(&built)
         .and_then(|wasm| {
             exports::renamed(&wasm, |name| usual_name(name, unused)).map_err(std::io::Error::other)
@@ -64,28 +71,35 @@ fn build_module(name: &str, file: &str, unused: &str) -> Result<(), String> {
         .map_err(|error| format!("cannot take the {name} from {}: {error}", built.display()))
 }
 
-/// Builds a crate with the profile of its name, and gives the folder that it is in.
-fn compile(name: &str, target: &str, workspace: &Path, out_dir: &Path) -> Result<PathBuf, String> {
+/// Builds some crates, and gives the folder that they are in.
+fn compile(
+    names: &[&str],
+    profile: &str,
+    target: &str,
+    workspace: &Path,
+    out_dir: &Path,
+) -> Result<PathBuf, String> {
     // OUT_DIR is TARGET_DIR/PROFILE/build/PACKAGE/out. The outer cargo holds its own folders' locks, so the
     // modules get another, which the dev, release and clippy builds all share.
     let target_dir = out_dir.ancestors().nth(4).unwrap_or(out_dir).join("embedded");
 
     let mut cargo = Command::new(env::var_os("CARGO").ok_or("cargo did not set CARGO")?);
     cargo.current_dir(workspace);
-    cargo.args(["build", "--package", &format!("cupo-{name}"), "--target", target, "--profile", name]);
+    cargo.args(["build", "--target", target, "--profile", profile]);
+    cargo.args(names.iter().map(|name| format!("--package=cupo-{name}")));
     cargo.arg("--target-dir").arg(&target_dir).env("CARGO_BUILD_BUILD_DIR", &target_dir);
     for setting in HOST_SETTINGS {
         cargo.env_remove(setting);
     }
-    if name == "filter" {
+    if profile == "filter" {
         // With it, memchr looks for a stream's cost sixteen bytes at a time.
         cargo.env("RUSTFLAGS", "-C target-feature=+simd128");
     }
     let status = cargo.status().map_err(|error| format!("cannot run cargo: {error}"))?;
     if !status.success() {
-        return Err(format!("the {name} did not build; the compiler's messages follow"));
+        return Err(format!("the {} did not build; the compiler's messages follow", names.join(" or the ")));
     }
-    Ok(target_dir.join(target).join(name))
+    Ok(target_dir.join(target).join(profile))
 }
 
 /// It is left empty in a debug build, and on a system that has none: see `src/module.rs`.
@@ -97,7 +111,8 @@ fn build_native_module() -> Result<(), String> {
     if setting("PROFILE")? != "release" || !setting("TARGET")?.ends_with("linux-gnu") {
         return std::fs::write(carried, []).map_err(|error| error.to_string());
     }
-    let built = compile("native", &setting("TARGET")?, &workspace, &out_dir)?.join("libcupo_native.so");
+    let built =
+        compile(&["native"], "native", &setting("TARGET")?, &workspace, &out_dir)?.join("libcupo_native.so");
     std::fs::copy(&built, carried)
         .and_then(|_| watch_sources(&built.with_extension("d"), &workspace))
         .map_err(|error| format!("cannot take the native module from {}: {error}", built.display()))

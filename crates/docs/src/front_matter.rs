@@ -2,7 +2,7 @@
 //!
 //! Fields that other generators left there are ignored, so a page can be moved here as it is.
 
-use saphyr_parser::{Event, Parser, ScalarStyle};
+use granit_parser::{Event, Parser, ScalarStyle};
 use toml::de::{DeTable, DeValue};
 
 use crate::problem::line_of;
@@ -82,20 +82,24 @@ fn yaml_fields(block: &str) -> Fields {
         })?;
         let line = span.start.line();
         let value = match event {
-            Event::MappingStart(..) | Event::SequenceStart(..) => {
+            Event::MappingStart { .. } | Event::SequenceStart { .. } => {
                 depth += 1;
                 continue;
             }
-            Event::MappingEnd | Event::SequenceEnd => {
+            Event::MappingEnd { .. } | Event::SequenceEnd { .. } => {
                 depth -= 1;
                 String::new()
             }
-            Event::Scalar(..) if depth == 0 => {
+            Event::Scalar { .. } if depth == 0 => {
                 return Err((line, "the front matter is not YAML: put a space after each `name:`".into()));
             }
-            Event::Scalar(text, ScalarStyle::Plain, ..) if ["~", "null"].contains(&&*text) => String::new(),
-            Event::Scalar(text, ..) => text.replace(HELD_BRACE, "{"),
-            Event::Alias(_) => String::new(),
+            Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. }
+                if ["~", "null"].contains(&&*value) =>
+            {
+                String::new()
+            }
+            Event::Scalar { value, .. } => value.replace(HELD_BRACE, "{"),
+            Event::Alias { .. } => String::new(),
             _ => continue,
         };
         match name.take_if(|_| depth == 1) {
