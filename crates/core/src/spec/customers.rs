@@ -55,7 +55,7 @@ pub struct Key {
     #[serde(deserialize_with = "KeyHash::required")]
     #[cfg_attr(feature = "schema", schemars(with = "KeyHash"))]
     pub sha256: Option<KeyHash>,
-    /// The `sha256` of its secret before a rotation, and `until` when that works.
+    /// The `sha256` of its secret before a rotation, and `until`, the time at which that secret stops working.
     #[serde(default, skip_serializing_if = "is_default")]
     pub previous: Option<Box<Previous>>,
     /// Its scopes. Without the field it has all, and with `[]` none.

@@ -14,7 +14,7 @@ pub struct CountersSpec {
     /// docs/guides/production/shared-counters.md.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub store: Option<CounterStore>,
-    /// What happens to calls after `timeout`. See
+    /// What happens to a call when the shared counters do not answer within `timeout`. See
     /// docs/guides/production/shared-counters.md#when-the-counters-are-unreachable.
     pub on_failure: OnFailure,
     /// How long a call waits for shared counters.
