@@ -1,11 +1,11 @@
 //! What JavaScript is to do between requests.
 
-use cupo_edge::{CallId, Destination, Failure, Host, Outgoing, Ticket};
+use cupo_edge::{CallId, Destination, Failure, Host, Outgoing, Step, Ticket};
 use serde::Serialize;
 use wasm_bindgen::prelude::*;
 
-use crate::Edge;
-use crate::step::Step;
+use crate::JsEdge;
+use crate::step::JsStep;
 
 /// `npm/src/driver.ts` declares the same shapes.
 #[derive(Serialize)]
@@ -29,8 +29,8 @@ struct Call {
     timeout: u64,
 }
 
-#[wasm_bindgen]
-impl Edge {
+#[wasm_bindgen(js_class = Edge)]
+impl JsEdge {
     /// Runs the timers, and gives in JSON the calls to make and when to poll again.
     pub fn poll(&mut self, now: f64) -> String {
         self.abort_unheard(now);
@@ -67,9 +67,9 @@ impl Edge {
 
     /// The requests whose wait has ended, in JSON: a list of tickets and steps.
     pub fn decided(&mut self) -> String {
-        let mut steps: Vec<(Ticket, Step)> = Vec::new();
+        let mut steps: Vec<(Ticket, JsStep)> = Vec::new();
         while let Some((ticket, exchange)) = self.edge.poll_decided() {
-            steps.push((ticket, self.step(cupo_edge::Step::Decided(exchange))));
+            steps.push((ticket, self.step(Step::Decided(exchange))));
         }
         serde_json::to_string(&steps).unwrap_or_default()
     }

@@ -1,7 +1,7 @@
 //! One limiter, and the events of its requests. Each gives a step, as text.
 
 use cupo_core::{Claims, Credential, MemoryStore, Millis, SmolStr, Work};
-use cupo_edge::{CallId, Host, MemoryReplica, Metrics, Settings};
+use cupo_edge::{CallId, Edge, Host, MemoryReplica, Metrics, Settings, Step};
 use hashbrown::HashMap;
 use serde::Deserialize;
 use wasm_bindgen::prelude::*;
@@ -10,7 +10,7 @@ use crate::head::{Head, from_latin1};
 use crate::host::Runtime;
 use crate::lines::{Lines, is_followed};
 use crate::replying::Replying;
-use crate::step::{Spent, Step, spent};
+use crate::step::{JsStep, Spent, spent};
 use crate::telemetry::{self, Recorder};
 use crate::{Log, Policy};
 
@@ -35,9 +35,10 @@ struct Direct {
     key_id: [u8; 128],
 }
 
-#[wasm_bindgen]
-pub struct Edge {
-    pub(crate) edge: cupo_edge::Edge<Runtime>,
+/// The edge as JavaScript calls it.
+#[wasm_bindgen(js_name = Edge)]
+pub struct JsEdge {
+    pub(crate) edge: Edge<Runtime>,
     pub(crate) replying: Replying,
     /// The bodies of the calls that JavaScript is about to make.
     pub(crate) bodies: HashMap<CallId, Vec<u8>>,
@@ -46,11 +47,11 @@ pub struct Edge {
     direct: Box<Direct>,
 }
 
-#[wasm_bindgen]
-impl Edge {
+#[wasm_bindgen(js_class = Edge)]
+impl JsEdge {
     /// `options` is JSON.
     #[wasm_bindgen(constructor)]
-    pub fn new(policy: &Policy, options: &str, log: Log) -> Result<Edge, String> {
+    pub fn new(policy: &Policy, options: &str, log: Log) -> Result<JsEdge, String> {
         let Options { mut settings, reads_latin1, max_records, telemetry } =
             serde_json::from_str(options).map_err(|error| error.to_string())?;
         settings.telemetry = telemetry.into();
@@ -58,13 +59,7 @@ impl Edge {
             .map_or_else(MemoryStore::default, |(owners, addresses)| MemoryStore::new(owners, addresses));
         let runtime = Runtime::new(Metrics::new(&settings), log);
         Ok(Self {
-            edge: cupo_edge::Edge::new(
-                policy.0.clone(),
-                settings,
-                runtime,
-                counters,
-                MemoryReplica::default(),
-            )?,
+            edge: Edge::new(policy.0.clone(), settings, runtime, counters, MemoryReplica::default())?,
             replying: Replying::default(),
             bodies: HashMap::new(),
             recorder: None,
@@ -143,10 +138,10 @@ impl Edge {
     }
 }
 
-impl Edge {
+impl JsEdge {
     /// The edge, as of an event at this time.
     #[inline]
-    pub(crate) fn at(&mut self, now: f64) -> &mut cupo_edge::Edge<Runtime> {
+    pub(crate) fn at(&mut self, now: f64) -> &mut Edge<Runtime> {
         self.edge.host.now = now as Millis;
         &mut self.edge
     }
@@ -154,29 +149,29 @@ impl Edge {
     fn spend_for(&mut self, credential: Credential, cost: f64, work: u8, now: f64) -> f64 {
         let work = Work { limit: (work >> 1).checked_sub(1), is_done: work & 1 == 1 };
         match &self.at(now).direct(credential, cost as u64, work) {
-            cupo_edge::Step::Decided(exchange) => self.direct.outcome = spent(exchange),
-            cupo_edge::Step::Waiting(ticket) | cupo_edge::Step::Identify(ticket) => return (*ticket).into(),
-            cupo_edge::Step::Readiness(_) => {}
+            Step::Decided(exchange) => self.direct.outcome = spent(exchange),
+            Step::Waiting(ticket) | Step::Identify(ticket) => return (*ticket).into(),
+            Step::Readiness(_) => {}
         }
         -1.0
     }
 
-    pub(crate) fn step(&mut self, step: cupo_edge::Step) -> Step {
+    pub(crate) fn step(&mut self, step: Step) -> JsStep {
         let exchange = match step {
-            cupo_edge::Step::Decided(exchange) if exchange.is_direct() => {
-                return Step::Spent { outcome: spent(&exchange) };
+            Step::Decided(exchange) if exchange.is_direct() => {
+                return JsStep::Spent { outcome: spent(&exchange) };
             }
-            cupo_edge::Step::Decided(exchange) => exchange,
-            cupo_edge::Step::Waiting(ticket) => return Step::Wait { ticket },
-            cupo_edge::Step::Identify(ticket) => return Step::Identify { ticket },
-            cupo_edge::Step::Readiness(reply) => return Step::answer(reply),
+            Step::Decided(exchange) => exchange,
+            Step::Waiting(ticket) => return JsStep::Wait { ticket },
+            Step::Identify(ticket) => return JsStep::Identify { ticket },
+            Step::Readiness(reply) => return JsStep::answer(reply),
         };
         if let Some(reply) = exchange.answer() {
             self.record(&exchange);
-            return Step::answer(reply);
+            return JsStep::answer(reply);
         }
         let lines = Lines::of_forward(&exchange);
         let awaited = is_followed(&exchange).then(|| self.replying.add(exchange, self.edge.host.now));
-        Step::Forward { lines, awaited }
+        JsStep::Forward { lines, awaited }
     }
 }

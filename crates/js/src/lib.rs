@@ -18,7 +18,7 @@ mod replying;
 mod step;
 mod telemetry;
 
-pub use edge::Edge;
+pub use edge::JsEdge;
 pub use host::Log;
 pub use object::CounterRecord;
 pub use policy::Policy;

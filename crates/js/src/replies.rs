@@ -2,10 +2,10 @@
 
 use cupo_core::time::SECOND;
 use cupo_core::{Millis, ReplyPart, SmolStr};
-use cupo_edge::{Exchange, ReplyEvent};
+use cupo_edge::{Edge, Exchange, ReplyEvent};
 use wasm_bindgen::prelude::*;
 
-use crate::Edge;
+use crate::JsEdge;
 use crate::lines::{Lines, is_followed};
 use crate::replying::{Replying, names};
 
@@ -14,8 +14,8 @@ const UNHEARD_AFTER: Millis = 20 * SECOND;
 
 /// In these, `values` has a line for each name that was asked for. A reply that is over, or settled and not
 /// recorded, is forgotten, and what is told of it afterwards is ignored.
-#[wasm_bindgen]
-impl Edge {
+#[wasm_bindgen(js_class = Edge)]
+impl JsEdge {
     /// Gives the edits to the reply.
     #[wasm_bindgen(js_name = replyHead)]
     pub fn reply_head(&mut self, ticket: u32, status: u16, values: &str, now: f64) -> String {
@@ -57,12 +57,12 @@ impl Edge {
     }
 }
 
-impl Edge {
+impl JsEdge {
     fn with_reply<T>(
         &mut self,
         ticket: u32,
         now: f64,
-        tell: impl FnOnce(&mut cupo_edge::Edge<crate::host::Runtime>, &mut Exchange) -> T,
+        tell: impl FnOnce(&mut Edge<crate::host::Runtime>, &mut Exchange) -> T,
     ) -> Option<T> {
         let (exchange, heard_at) = self.replying.exchanges.get_mut(&ticket)?;
         (self.edge.host.now, *heard_at) = (now as Millis, now as Millis);

@@ -11,7 +11,7 @@ use crate::replying::Awaited;
 
 #[derive(Serialize)]
 #[serde(tag = "do", rename_all = "lowercase")]
-pub(crate) enum Step {
+pub(crate) enum JsStep {
     Identify {
         ticket: Ticket,
     },
@@ -70,7 +70,7 @@ pub fn codes() -> String {
     Vec::from_iter(Code::ALL.iter().map(|code| code.as_str())).join(" ")
 }
 
-impl Step {
+impl JsStep {
     /// JSON, except for the step that most requests end in.
     pub fn into_text(self) -> String {
         match self {

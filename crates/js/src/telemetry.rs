@@ -5,7 +5,7 @@ use cupo_edge::{Exchange, Failure, Host, Telemetry};
 use serde::Deserialize;
 use wasm_bindgen::prelude::*;
 
-use crate::Edge;
+use crate::JsEdge;
 
 #[wasm_bindgen]
 extern "C" {
@@ -30,8 +30,8 @@ impl From<Options> for Telemetry {
     }
 }
 
-#[wasm_bindgen]
-impl Edge {
+#[wasm_bindgen(js_class = Edge)]
+impl JsEdge {
     #[wasm_bindgen(js_name = recordTo)]
     pub fn record_to(&mut self, recorder: Recorder) {
         self.recorder = Some(recorder);
@@ -53,7 +53,7 @@ impl Edge {
     }
 }
 
-impl Edge {
+impl JsEdge {
     /// cupo has answered the call, or its reply is over.
     pub(crate) fn record(&mut self, exchange: &Exchange) {
         if let Some(recorder) = self.recorder.as_ref().filter(|_| exchange.is_recorded()) {

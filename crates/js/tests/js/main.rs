@@ -6,7 +6,7 @@ mod heap;
 mod requests;
 
 use cupo_core::KeyHash;
-use cupo_js::{Edge, Log, Policy};
+use cupo_js::{JsEdge, Log, Policy};
 use serde_json::{Value, json};
 use wasm_bindgen::prelude::*;
 
@@ -19,7 +19,7 @@ extern "C" {
 }
 
 /// Three calls a minute for each key. The policy declares the key `erp`.
-fn edge(options: &Value, more: &str) -> Edge {
+fn edge(options: &Value, more: &str) -> JsEdge {
     let policy = format!(
         "[api]\ntrusted_hops = 1\ncors_origins = [\"*\"]\n\
          [[limits]]\nname = \"rpm\"\nper = \"key\"\nwindow = \"60s\"\nalgorithm = \"sliding\"\ndefault = 3\n\
@@ -28,7 +28,7 @@ fn edge(options: &Value, more: &str) -> Edge {
         KeyHash::of("secret-erp")
     );
     let log = CONSOLE.with(JsValue::clone).unchecked_into::<Log>();
-    Edge::new(&Policy::new("cupo.toml", &policy, &log).unwrap(), &options.to_string(), log).unwrap()
+    JsEdge::new(&Policy::new("cupo.toml", &policy, &log).unwrap(), &options.to_string(), log).unwrap()
 }
 
 /// What is not JSON is a forwarded call.
@@ -40,13 +40,17 @@ fn parse(text: &str) -> Value {
     }
 }
 
-fn get(edge: &mut Edge, path: &str, key: &str, after: u32) -> Value {
+fn get(edge: &mut JsEdge, path: &str, key: &str, after: u32) -> Value {
     let head = format!("GET\n{path}\n192.0.2.1\nAuthorization\nBearer secret-{key}");
     parse(&edge.request(&head, START + f64::from(after)))
 }
 
 /// Has `answer` take each call that is due, and gives the steps of the requests whose wait that ends.
-fn make_calls(edge: &mut Edge, after: u32, mut answer: impl FnMut(&Value, Vec<u8>) -> Vec<u8>) -> Vec<Value> {
+fn make_calls(
+    edge: &mut JsEdge,
+    after: u32,
+    mut answer: impl FnMut(&Value, Vec<u8>) -> Vec<u8>,
+) -> Vec<Value> {
     let now = START + f64::from(after);
     for call in parse(&edge.poll(now))["calls"].as_array().unwrap() {
         let id = call["id"].as_u64().unwrap() as u32;
