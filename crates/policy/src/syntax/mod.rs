@@ -81,7 +81,7 @@ impl Faults<'_> {
             later => {
                 let end = offset + rest.iter().position(|&byte| byte == b'\n').unwrap_or(rest.len());
                 let replaced = usize::from(later.is_some_and(|(other, ..)| *other == end));
-                self.lines.splice(index..index + replaced, [(end, offset, describe(error))]);
+                self.lines.splice(index..index + replaced, [(end, offset, describe(error, self.text))]);
             }
         }
     }
@@ -100,7 +100,10 @@ impl Faults<'_> {
     }
 }
 
-fn describe(error: &ParseError) -> String {
+fn describe(error: &ParseError, text: &str) -> String {
+    if let (tree::DUPLICATE, Some(name)) = (error.description(), error.unexpected()) {
+        return format!("{} `{}`", tree::DUPLICATE, &text[name.start()..name.end()]);
+    }
     let word = |expected: &Expected| match expected {
         Expected::Literal("\n") => Some("a new line".into()),
         Expected::Literal(text) => Some(format!("`{text}`")),
@@ -134,7 +137,7 @@ fn hint(message: &str, rest: &str) -> &'static str {
         "save the file with LF or CRLF line endings"
     } else if rest.starts_with("```") {
         "remove the Markdown fence"
-    } else if message == tree::DUPLICATE {
+    } else if message.starts_with(tree::DUPLICATE) {
         "keep one of the two; a new entry of a list starts with its own header, such as [[keys]]"
     } else {
         "this is not TOML: a line is `name = value` or a [header], and text goes in quotes, as in window = \"60s\""

@@ -89,7 +89,8 @@ fn what_is_ambiguous_names_the_cause() {
     );
     one_fault("\"sliding\"", "“sliding”", "“", "straight quotes");
     one_fault("\"60s\"", "60s", "60s", "in quotes");
-    one_fault("max = 20", "max = 20\nmax = 30", "max = 30", "duplicate");
+    one_fault("max = 20", "max = 20\nmax = 30", "max = 30", "duplicate key `max`");
+    one_fault("max = 20", "max = 20\n[api]", "api]", "duplicate key `api`");
 }
 
 #[test]
