@@ -25,32 +25,32 @@ pub struct Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ErrorKind {
-    /// 400. The message names the cause.
+    /// Status 400. The message names the cause.
     InvalidRequest,
-    /// 401. The token is missing, unknown, expired or revoked.
+    /// Status 401. The token is missing, unknown, expired or revoked.
     InvalidToken,
-    /// 403. The token's role does not allow it.
+    /// Status 403. The token's role does not allow it.
     Forbidden,
-    /// 403. The organisation has as many active keys as its plan allows.
+    /// Status 403. The organisation has as many active keys as its plan allows.
     PlanLimitReached,
-    /// 404. There is no such thing.
+    /// Status 404. There is no such thing.
     NotFound,
-    /// 405. The path has no such operation.
+    /// Status 405. The path has no such operation.
     MethodNotAllowed,
-    /// 408. The body came too slowly.
+    /// Status 408. The body came too slowly.
     RequestTimeout,
-    /// 409. The change contradicts what exists, as with an id that is taken or an `idempotency_key` that was used for
-    /// something else.
+    /// Status 409. The change contradicts what exists, as with an id that is taken or an `idempotency_key` that was
+    /// used for something else.
     Conflict,
-    /// 409. The policy file declares it.
+    /// Status 409. The policy file declares it.
     ReadOnly,
-    /// 413. The body is past a bound, which the message names.
+    /// Status 413. The body is past a bound, which the message names.
     BodyTooLarge,
-    /// 429. Too many wrong tokens came from this address.
+    /// Status 429. Too many wrong tokens came from this address.
     RateLimitExceeded,
-    /// 500. The database failed, and nothing was changed.
+    /// Status 500. The database failed, and nothing was changed.
     InternalError,
-    /// 503. The store or PostgreSQL is unreachable, or the server is too busy.
+    /// Status 503. The store or PostgreSQL is unreachable, or the server is too busy.
     ServiceUnavailable,
 }
 

@@ -60,7 +60,7 @@ impl<Name: Hash + Eq> Table<Name> {
         self.records.retain(|_, record| expiry(record) > now);
         self.sweep_at = (self.records.len() * 2).max(1024);
         self.records.shrink_to(self.sweep_at);
-        // At most a pass a second, however many newcomers knock at a full table.
+        // At most a pass a second, however many new records a full table refuses.
         let first = self.records.values().map(|record| expiry(record)).min().unwrap_or(now);
         self.first_expiry = first.max(now.saturating_add(SECOND));
     }
